@@ -3,7 +3,7 @@ PYTHON ?= python3
 JOBS ?= $(shell expr $$(nproc) + 1)
 BIN := .venv/bin
 # Nothing here may meet a real key or endpoint.
-CLEAN := env -u PYTHONDONTWRITEBYTECODE $(shell env | sed -nE 's/^((ANTHROPIC|OPENAI|GH|SENTRY)_[A-Za-z0-9_]*)=.*/-u \1/p')
+CLEAN := env -u PYTHONDONTWRITEBYTECODE $(shell env | sed -nE 's/^((ANTHROPIC|OPENAI|AWS|AZURE|GOOGLE|GH|SENTRY)_[A-Za-z0-9_]*)=.*/-u \1/p')
 # Files go out by name. By number of tests, as is the default, the slowest would start last.
 PYTEST := $(CLEAN) $(BIN)/pytest -q -n $(JOBS) --dist loadfile --no-loadscope-reorder
 

@@ -6,8 +6,8 @@ from pathlib import Path
 from pipeline.config.files import decode, read_toml
 from pipeline.environment.environments import Environment
 from pipeline.errors import UsageError
-from pipeline.forges.local import LocalRepository
-from pipeline.forges.mirror import BadPatch
+from pipeline.git.local import LocalRepository
+from pipeline.git.mirror import BadPatch
 from pipeline.proof.baseline import baseline
 from pipeline.proof.layout import is_test_path
 from pipeline.runs.evidence import CaseKind, Outcome, SuiteResult

@@ -14,12 +14,12 @@ from cli.workbench import set_up
 from pipeline.environment.environments import Environment
 from pipeline.environment.recipe import Project
 from pipeline.errors import FixboxError, UsageError
-from pipeline.forges.local import LocalRepository
+from pipeline.git.local import LocalRepository
+from pipeline.ports import locate, open_place
 from pipeline.proof.baseline import baseline
 from pipeline.runs.change import Options, Repository
 from pipeline.runs.evidence import Outcome, SuiteResult
-from pipeline.steps.places import locate, open_place
-from pipeline.steps.services import Services, Workshop
+from pipeline.services import Services, Workshop
 from pipeline.wiring import make_workshop, settings_with, wire
 
 Findings = dict[str, Any]

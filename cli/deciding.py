@@ -9,10 +9,10 @@ from cli.terminal import err, out, print_json
 from pipeline.config.loading import load_settings
 from pipeline.errors import UsageError
 from pipeline.gates.holding import Decision
+from pipeline.requests import decide as deciding
 from pipeline.runs.run import Run, as_json
 from pipeline.runs.states import WORKING, State
-from pipeline.steps import deciding
-from pipeline.steps.services import Services
+from pipeline.services import Services
 from pipeline.wiring import wire
 
 Digest = Annotated[str | None, typer.Option(help="Refuse unless the run still has this digest.")]

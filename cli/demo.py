@@ -25,11 +25,11 @@ from dashboard.access import secret_link
 from pipeline.config.model import ModelSettings
 from pipeline.config.settings import Settings, TaskSettings
 from pipeline.errors import FixboxError
-from pipeline.forges.git import run_git
+from pipeline.git.command import run_git
 from pipeline.runs.change import Options, new_id
 from pipeline.runs.run import foremost
 from pipeline.runs.states import WORKING, State
-from pipeline.steps.services import Services
+from pipeline.services import Services
 from pipeline.telemetry.logs import configure_logs
 from pipeline.wiring import settings_with, wire
 

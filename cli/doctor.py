@@ -11,12 +11,12 @@ from cli.terminal import out, print_json, text
 from pipeline.config.settings import Settings
 from pipeline.errors import FixboxError
 from pipeline.fixers.model.endpoint import find_endpoint
+from pipeline.jira.doctor import check_jira
+from pipeline.ports import locate
 from pipeline.runs.change import Options
 from pipeline.sandbox.sandboxes import Sandboxes
 from pipeline.sandbox.selftest import check_promises
-from pipeline.steps.places import locate
 from pipeline.store.store import Store
-from pipeline.trackers.jira.doctor import check_jira
 from pipeline.wiring import settings_with, wire
 
 Status = Literal["ok", "warning", "failed", "off"]
@@ -82,9 +82,9 @@ def _github(settings: Settings) -> Iterator[Row]:
     if settings.github.app_id is None:
         yield "", "off", "no App is set up; `fixbox github setup` registers one", ""
         return
-    from pipeline.forges.github.client import GitHub
-    from pipeline.forges.github.manifest import PERMISSIONS
-    from pipeline.steps.github.review_check import REVIEW_CHECK
+    from pipeline.github.client.connection import GitHub
+    from pipeline.github.registration.manifest import PERMISSIONS
+    from pipeline.github.review_check import REVIEW_CHECK
 
     github = GitHub(settings)
     yield "app", "ok", f"signed in as {github.slug}", ""

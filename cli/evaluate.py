@@ -19,14 +19,14 @@ from cli.terminal import err, out, print_json, text
 from cli.workbench import set_up
 from pipeline.errors import FixboxError
 from pipeline.fixers.model.endpoint import find_endpoint
-from pipeline.forges.mirror import Mirror, Remote
 from pipeline.gates.holding import Decision
+from pipeline.git.mirror import Mirror, Remote
+from pipeline.ports import open_place
+from pipeline.requests.decide import OPERATOR, Refusal, reject
 from pipeline.runs.change import Options, Repository
 from pipeline.runs.run import Run
 from pipeline.runs.states import State
-from pipeline.steps.deciding import OPERATOR, Refusal, reject
-from pipeline.steps.places import open_place
-from pipeline.steps.services import Services, Workshop
+from pipeline.services import Services, Workshop
 from pipeline.wiring import make_workshop, settings_with, wire
 
 

@@ -9,9 +9,9 @@ import typer
 from cli import options as shared
 from cli.terminal import err, text
 from cli.workbench import set_up
-from pipeline.forges.local import LocalRepository
+from pipeline.git.local import LocalRepository
+from pipeline.ports import LocalPlace
 from pipeline.runs.change import Options, Repository
-from pipeline.steps.places import LocalPlace
 from pipeline.untrusted.outgoing import inert_terminal
 from pipeline.wiring import make_workshop, settings_with
 

@@ -14,13 +14,13 @@ from cli.terminal import err
 from pipeline.config.files import decode
 from pipeline.errors import UsageError
 from pipeline.fixers.choose import choose_fixer
-from pipeline.forges.local import LocalRepository
+from pipeline.git.local import LocalRepository
+from pipeline.ports import open_github
+from pipeline.requests.start import start_run
 from pipeline.runs.change import Change, Options, Repository, new_id, now
 from pipeline.runs.run import Run
 from pipeline.runs.task_event import REPORT_LIMIT
-from pipeline.steps.places import open_github
-from pipeline.steps.services import Services
-from pipeline.steps.starting import start_run
+from pipeline.services import Services
 from pipeline.wiring import settings_with, wire
 
 
@@ -94,8 +94,8 @@ def split_report(report: str) -> tuple[str, str]:
 
 
 def _start_from_url(services: Services, url: str, options: Options, plan: bool) -> Run:
-    from pipeline.forges.github.errors import NotFound
-    from pipeline.steps.github.asking import read_subject
+    from pipeline.github.client.errors import NotFound
+    from pipeline.github.reading import read_subject
 
     parts, home = urlsplit(url), urlsplit(services.settings.github.git_url)
     path = re.fullmatch(r".*/([^/]+/[^/]+)/issues/(\d{1,9})/?", parts.path)

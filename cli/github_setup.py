@@ -48,9 +48,9 @@ def setup(
     """Register a GitHub App with the least permissions, and store its keys."""
     from pipeline.config.github import api_url_of
     from pipeline.config.loading import load_settings
-    from pipeline.forges.github.app_storage import check_writable, store
-    from pipeline.forges.github.manifest import NAME_LENGTH, Manifest, check_reachable
-    from pipeline.forges.github.setup_pages import SetupPages
+    from pipeline.github.registration.manifest import NAME_LENGTH, Manifest, check_reachable
+    from pipeline.github.registration.pages import SetupPages
+    from pipeline.github.registration.storage import check_writable, store
     from templates import render
 
     overrides = {}

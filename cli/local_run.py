@@ -13,13 +13,13 @@ import typer
 from cli.showing import print_entry, print_run
 from cli.terminal import err, out, print_json, text
 from pipeline.gates.holding import Decision
+from pipeline.jobs.claim import perform, reclaim_from_the_dead
+from pipeline.requests.decide import OPERATOR, Refusal, cancel
+from pipeline.requests.start import read_report, start_run
 from pipeline.runs.change import Change, Options, Repository, new_id
 from pipeline.runs.run import Run, as_json, foremost
 from pipeline.runs.states import HELD, STOPPED, WORKING, State
-from pipeline.steps.deciding import OPERATOR, Refusal, cancel
-from pipeline.steps.performing import perform, reclaim_from_the_dead
-from pipeline.steps.services import Services
-from pipeline.steps.starting import read_report, start_run
+from pipeline.services import Services
 from pipeline.store.jobs import Job
 from pipeline.store.store import Store
 from pipeline.telemetry.logs import configure_logs

@@ -12,8 +12,8 @@ from cli import options as shared
 from cli.terminal import err, out, print_json, text
 from pipeline.config.loading import load_settings
 from pipeline.errors import UsageError
-from pipeline.forges.local import LocalRepository
 from pipeline.gates.receipts import KEYS_TOPIC, BadReceipt, verified
+from pipeline.git.local import LocalRepository
 from pipeline.store.store import Store
 
 app = typer.Typer(no_args_is_help=True)

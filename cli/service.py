@@ -16,7 +16,7 @@ from dashboard.access import secret_link
 from pipeline.config.loading import load_settings
 from pipeline.config.settings import Settings
 from pipeline.errors import UsageError
-from pipeline.steps.services import Services
+from pipeline.services import Services
 from pipeline.telemetry.logs import configure_logs
 from pipeline.telemetry.sentry import start_sentry
 from pipeline.wiring import wire

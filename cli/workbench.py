@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 from pipeline.environment.environments import DEFAULT_ORIGIN, Environment
-from pipeline.steps.places import Place
-from pipeline.steps.services import Workshop
+from pipeline.ports import Place
+from pipeline.services import Workshop
 
 
 def set_up(

@@ -10,10 +10,10 @@ from urllib.parse import urlencode
 
 from itsdangerous import BadData, URLSafeTimedSerializer
 
-from pipeline.forges.github.sign_in import SignIn, Visitor
+from pipeline.github.client.sign_in import SignIn, Visitor
+from pipeline.requests.decide import OPERATOR
 from pipeline.runs.change import Change
-from pipeline.steps.deciding import OPERATOR
-from pipeline.steps.services import Services
+from pipeline.services import Services
 from pipeline.store.store import Store
 
 LINK_SECONDS = 7 * 86_400

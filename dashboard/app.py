@@ -8,7 +8,7 @@ from dashboard import decisions, inbox, overview, run_page, sign_in
 from dashboard.guard import Confined, Page, endpoint
 from dashboard.rendering import asset
 from dashboard.visit import Problem, Visit
-from pipeline.steps.services import Services
+from pipeline.services import Services
 
 
 def make_pages(services: Services) -> ASGIApp:

@@ -6,11 +6,11 @@ from dashboard.visit import Problem, Visit
 from pipeline.config.tightening import resolve_policy
 from pipeline.errors import FixboxError
 from pipeline.gates.holding import Decision
+from pipeline.requests import decide as deciding
+from pipeline.requests.start import next_slot
 from pipeline.runs.change import Change
 from pipeline.runs.run import Run
 from pipeline.runs.states import HELD, STOPPED, WORKING, State
-from pipeline.steps import deciding
-from pipeline.steps.starting import next_slot
 
 MAX_REQUEST_CHARACTERS = 20_000
 

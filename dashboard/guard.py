@@ -13,7 +13,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from dashboard import access, sign_in
 from dashboard.visit import Problem, Visit
 from pipeline.errors import FixboxError
-from pipeline.steps.services import Services
+from pipeline.services import Services
 
 MAX_FORM_BYTES = 256_000
 

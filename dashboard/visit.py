@@ -12,7 +12,7 @@ from dashboard.access import Viewer
 from dashboard.rendering import render
 from pipeline.runs.change import Change
 from pipeline.runs.run import Run
-from pipeline.steps.services import Services
+from pipeline.services import Services
 
 Cookie = Literal["session", "state"]
 

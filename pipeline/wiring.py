@@ -8,13 +8,13 @@ from pipeline.config.loading import load_settings
 from pipeline.config.settings import Settings
 from pipeline.errors import UsageError
 from pipeline.runs.change import Change, Options
-from pipeline.steps.services import Services, Workshop
+from pipeline.services import Services, Workshop
 from pipeline.store.store import Store
 
 if TYPE_CHECKING:
     from pipeline.fixers.contract import Fixer
-    from pipeline.forges.github.client import GitHub
-    from pipeline.trackers.jira.client import Jira
+    from pipeline.github.client.connection import GitHub
+    from pipeline.jira.client.connection import Jira
 
 
 def wire(settings: Settings) -> Services:
@@ -39,7 +39,7 @@ def wire(settings: Settings) -> Services:
 
     @cache
     def jira() -> "Jira":
-        from pipeline.trackers.jira.client import Jira
+        from pipeline.jira.client.connection import Jira
 
         return Jira(settings)
 
@@ -72,6 +72,6 @@ def make_workshop(settings: Settings, *, service: bool) -> Workshop:
 
 
 def _github(settings: Settings, token: str | None) -> "GitHub":
-    from pipeline.forges.github.client import GitHub
+    from pipeline.github.client.connection import GitHub
 
     return GitHub(settings, token)

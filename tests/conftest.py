@@ -9,7 +9,7 @@ settings.load_profile("seeded")
 
 # No test, and nothing a test starts, may meet a real key, endpoint or installation.
 for name in list(os.environ):
-    if name.startswith(("ANTHROPIC_", "OPENAI_", "GH_", "SENTRY_", "FIXBOX_")):
+    if name.startswith(("ANTHROPIC_", "OPENAI_", "AWS_", "AZURE_", "GOOGLE_", "GH_", "SENTRY_", "FIXBOX_")):
         del os.environ[name]
 
 

@@ -12,7 +12,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from pipeline.forges.mirror import Mirror, Remote
+from pipeline.git.mirror import Mirror, Remote
 
 GIT_ENV = {
     "GIT_CONFIG_GLOBAL": os.devnull,

@@ -10,7 +10,7 @@ from starlette.routing import BaseRoute, Mount, Route
 
 from dashboard.app import make_pages
 from pipeline.config.settings import Settings
-from pipeline.steps.services import Services
+from pipeline.services import Services
 from pipeline.store.deliveries import Delivery
 from pipeline.telemetry.sentry import report
 from webhooks import github, jira, task

@@ -6,8 +6,8 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
 from pipeline.config.settings import Settings
-from pipeline.forges.github.payloads import BadPayload
-from pipeline.steps.github.deliveries import as_delivery
+from pipeline.github.deliveries import as_delivery
+from pipeline.github.payloads import BadPayload
 from pipeline.store.deliveries import Delivery
 from webhooks.intake import delivery_id, json_object, require_signature
 

@@ -8,9 +8,9 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
 from pipeline.config.settings import Settings
-from pipeline.steps.jira.deliveries import as_deliveries
+from pipeline.jira.deliveries import as_deliveries
+from pipeline.jira.payloads import BadPayload
 from pipeline.store.deliveries import Delivery
-from pipeline.trackers.jira.payloads import BadPayload
 from webhooks.intake import delivery_id, json_object, require_signature
 
 

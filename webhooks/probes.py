@@ -8,7 +8,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from pipeline.errors import FixboxError
-from pipeline.steps.services import Services
+from pipeline.services import Services
 from pipeline.store.facts import WORKER_SILENT_SECONDS
 from pipeline.store.store import Store
 from pipeline.telemetry.metrics import CONTENT_TYPE, Family, exposition

@@ -2,8 +2,8 @@
 
 from celery import Celery
 
-from pipeline.steps.performing import perform
-from pipeline.steps.services import Services
+from pipeline.jobs.claim import perform
+from pipeline.services import Services
 from pipeline.store.jobs import Job, Kind
 
 SHORT, LONG = "fixbox.short", "fixbox.long"

@@ -6,7 +6,7 @@ import time
 
 from celery import Celery
 
-from pipeline.steps.services import Services
+from pipeline.services import Services
 from pipeline.store.jobs import Kind
 from workers.app import wake
 

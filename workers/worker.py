@@ -8,10 +8,10 @@ from typing import Any
 from celery import Celery
 
 from pipeline.errors import FixboxError
+from pipeline.jobs.claim import reclaim_from_the_dead
+from pipeline.jobs.timer import prune_caches, start_timers
 from pipeline.sandbox.selftest import check_promises
-from pipeline.steps.performing import reclaim_from_the_dead
-from pipeline.steps.services import Services
-from pipeline.steps.timers import prune_caches, start_timers
+from pipeline.services import Services
 from workers.app import LONG, SHORT, make_app
 from workers.sweeper import Sweeper
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from pipeline.environment.git_sources import GitSources
 from pipeline.errors import FixboxError
-from pipeline.forges import lfs
-from pipeline.forges.git import run_git
-from pipeline.forges.mirror import SUBMODULE, Entry, Mirror, Remote
+from pipeline.git import lfs
+from pipeline.git.command import run_git
+from pipeline.git.mirror import SUBMODULE, Entry, Mirror, Remote
 
 _MAX_DEPTH = 5
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from pipeline.forges.locks import locked, try_lock
+from pipeline.git.locks import locked, try_lock
 from pipeline.sandbox.folders import remove_tree
 
 FORMAT = 2

@@ -10,8 +10,8 @@ from pipeline.environment.attachments import Attachments
 from pipeline.environment.cache import FolderCache, Held, cache_key
 from pipeline.environment.git_sources import GitSources
 from pipeline.errors import FixboxError
-from pipeline.forges.git import GitFailed, run_git
-from pipeline.forges.mirror import Mirror
+from pipeline.git.command import GitFailed, run_git
+from pipeline.git.mirror import Mirror
 
 BASE_INDEX = ".git/base-index"
 """The commit's index, which no command in the sandbox has a reason to touch."""

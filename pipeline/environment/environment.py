@@ -9,7 +9,7 @@ from pipeline.config.policy import Policy
 from pipeline.environment.cache import Held
 from pipeline.environment.recipe import Recipe
 from pipeline.environment.workspace import Workspace
-from pipeline.forges.mirror import Mirror
+from pipeline.git.mirror import Mirror
 
 if TYPE_CHECKING:
     from pipeline.sandbox.sandboxes import Sandboxes

@@ -19,7 +19,7 @@ from pipeline.environment.leftovers import exactly
 from pipeline.environment.services import service_variables
 from pipeline.environment.setup_failure import SetupFailed
 from pipeline.environment.survey import Survey, survey
-from pipeline.forges.mirror import Identity, Mirror, Remote, valid_ref
+from pipeline.git.mirror import Identity, Mirror, Remote, valid_ref
 
 if TYPE_CHECKING:
     from pipeline.environment.gateway.server import Gateway

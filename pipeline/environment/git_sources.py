@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 from pipeline.config.policy import Policy
 from pipeline.environment.cache import disk_bytes
 from pipeline.errors import FixboxError
-from pipeline.forges.mirror import Mirror, Remote
+from pipeline.git.mirror import Mirror, Remote
 
 _SSH = re.compile(r"(?:(?:ssh|git)://(?:[^@/]+@)?([\w.-]+)(?::\d+)?[/:]|[\w.-]+@([\w.-]+):/?)(.+)")
 _PLAIN_URL = re.compile(r"https?://[\w.-]+(:\d+)?(/[\w.~+-]+)+")

@@ -14,7 +14,7 @@ from pipeline.environment.detection.folder import (
     table,
 )
 from pipeline.environment.detection.python_declared import setup_arguments
-from pipeline.forges.mirror import Mirror
+from pipeline.git.mirror import Mirror
 
 _REQUIREMENTS = r"[^/]*(requirements|constraints)[^/]*\.(txt|in|pip)|(requirements|reqs)/[^/]+\.(txt|in|pip)"
 _OPAQUE = (

@@ -14,7 +14,7 @@ from pipeline.environment.detection.folder import Folder
 from pipeline.environment.leftovers import output_patterns
 from pipeline.environment.manifests import manifests_in
 from pipeline.environment.recipe import Project, Recipe
-from pipeline.forges.mirror import SUBMODULE, Mirror
+from pipeline.git.mirror import SUBMODULE, Mirror
 
 _COMMANDS = {"setup", "build", "test", "report", "autofix", "lint", "services", "projects"}
 

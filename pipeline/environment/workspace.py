@@ -11,8 +11,8 @@ from pipeline.environment.activation import OFFLINE, activation
 from pipeline.environment.checkouts import BASE_INDEX, LEFTOVERS
 from pipeline.environment.recipe import Project
 from pipeline.environment.services import start_services
-from pipeline.forges.mirror import LINK, SUBMODULE, BadPatch, Entry
-from pipeline.forges.patches import MAX_PATCH_BYTES
+from pipeline.git.mirror import LINK, SUBMODULE, BadPatch, Entry
+from pipeline.git.patches import MAX_PATCH_BYTES
 from templates import render
 
 if TYPE_CHECKING:

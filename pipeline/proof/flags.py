@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from pipeline.config.policy import Policy
 from pipeline.environment.manifests import dependency_changes
-from pipeline.forges.mirror import SUBMODULE, Entry, FileChange, Mirror
+from pipeline.git.mirror import SUBMODULE, Entry, FileChange, Mirror
 from pipeline.proof.protected import protected_changes
 from pipeline.proof.reports.report import plain
 from pipeline.runs.evidence import Flag, FlagName

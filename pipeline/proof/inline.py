@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from pipeline.forges.mirror import Mirror
+from pipeline.git.mirror import Mirror
 from pipeline.proof.split import Split
 from pipeline.runs.evidence import CaseKind, SuiteResult
 

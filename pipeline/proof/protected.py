@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from pathspec import GitIgnoreSpec
 
-from pipeline.forges.mirror import LINK, SUBMODULE, Entry, Mirror
+from pipeline.git.mirror import LINK, SUBMODULE, Entry, Mirror
 
 _BUILT_IN = {
     "configures CI": "/.github/workflows /.github/actions action.yml action.yaml /.github/dependabot.y*ml "

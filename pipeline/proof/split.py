@@ -8,7 +8,7 @@ from typing import Any
 
 from pipeline.environment.detection.folder import as_text, at, parse_ini, parse_json, parse_toml
 from pipeline.environment.recipe import Project
-from pipeline.forges.mirror import Mirror
+from pipeline.git.mirror import Mirror
 from pipeline.proof.layout import is_test_configuration, is_test_path
 
 # Files that hold both source settings and test settings, and where the test settings are.

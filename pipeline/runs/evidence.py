@@ -29,6 +29,10 @@ class Flag(Record):
     name: FlagName
     detail: str
     """A sentence naming the file or test. It never quotes a secret."""
+    path: str | None = None
+    """From the repository's root. None for a flag on the patch as a whole."""
+    line: int | None = None
+    """In the patched file."""
 
 
 class Outcome(StrEnum):

@@ -6,7 +6,7 @@ Each figure is the processor time for the slowest of all the patterns at that si
 
 import time
 
-from pipeline.trackers.jira.markup import clean_markup, inert_wiki
+from pipeline.jira.markup.text import clean_markup, inert_wiki
 from pipeline.untrusted.incoming import clean_markdown
 from pipeline.untrusted.outgoing import inert_line, inert_markdown
 

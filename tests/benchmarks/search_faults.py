@@ -26,7 +26,7 @@ from pipeline.environment.environments import Environments
 from pipeline.fixers.choose import choose_fixer
 from pipeline.fixers.contract import Assignment
 from pipeline.fixers.files import save
-from pipeline.forges.mirror import Identity, Mirror, Remote
+from pipeline.git.mirror import Identity, Mirror, Remote
 from pipeline.proof.baseline import baseline
 from pipeline.proof.prove import prove
 from pipeline.proof.suite import run_suite

@@ -5,7 +5,7 @@ from pipeline.config.settings import Settings
 from pipeline.environment.detection.detect import detect
 from pipeline.environment.detection.folder import Folder
 from pipeline.environment.environments import Environments
-from pipeline.forges.mirror import Mirror
+from pipeline.git.mirror import Mirror
 from pipeline.sandbox.sandboxes import Sandboxes
 from tests.fakes.registries import Registries
 from tests.repos import Repo, tree_with

@@ -13,8 +13,8 @@ from pipeline.environment.environments import SetupFailed
 from pipeline.environment.git_dependencies import pinned_in
 from pipeline.environment.git_sources import GitSources, https_form
 from pipeline.errors import FixboxError
-from pipeline.forges import lfs
-from pipeline.forges.mirror import Remote
+from pipeline.git import lfs
+from pipeline.git.mirror import Remote
 from tests.repos import Repo
 
 SHA = "a1" * 20

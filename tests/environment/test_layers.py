@@ -6,7 +6,7 @@ import pytest
 from pipeline.environment.environments import SetupFailed
 from pipeline.environment.toolchains import MissingToolchain
 from pipeline.errors import TryLater
-from pipeline.forges.mirror import Mirror
+from pipeline.git.mirror import Mirror
 from pipeline.sandbox.folders import remove_tree
 from tests.repos import tree_with
 

@@ -1,8 +1,8 @@
 import pytest
 from hypothesis import example, given, settings
 
-from pipeline.forges.mirror import BadPatch
-from tests.forges.awkward_trees import trees
+from pipeline.git.mirror import BadPatch
+from tests.git.awkward_trees import trees
 from tests.repos import Executable, Link, tree_with
 
 LINES = "".join(f"line {number}\n" for number in range(20))

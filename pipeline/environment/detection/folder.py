@@ -12,7 +12,7 @@ from typing import Any
 
 from pipeline.config.files import decode
 from pipeline.errors import UsageError
-from pipeline.forges.mirror import Entry, Mirror
+from pipeline.git.mirror import Entry, Mirror
 
 _MAX_FILE_BYTES = 2 * 2**20
 _MAX_SAMPLED_FILES = 400

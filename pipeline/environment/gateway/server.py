@@ -18,7 +18,7 @@ from pipeline.environment.gateway.pypi import PyPI
 from pipeline.environment.gateway.registry import Registry
 from pipeline.environment.gateway.session import Session
 from pipeline.environment.gateway.upstreams import Upstreams
-from pipeline.forges.locks import locked, try_lock
+from pipeline.git.locks import locked, try_lock
 
 __all__ = ["Gateway", "Session"]
 

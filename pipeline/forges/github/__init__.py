@@ -1,1 +1,0 @@
-"""GitHub: its webhook payloads, and a client that returns our own types."""

@@ -1,0 +1,180 @@
+"""One connection to GitHub's API. It never sleeps and never repeats a write; failures become our errors."""
+
+import json
+import os
+import re
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, TypeVar
+from urllib.parse import parse_qsl, urlsplit
+
+import requests
+from github import Auth, Github
+
+from pipeline.config.settings import Settings
+from pipeline.errors import FixboxError, TryLater, UsageError
+from pipeline.github.client.errors import Forbidden, Moved, NotFound, Refused, Rejected
+
+API_VERSION = "2022-11-28"
+BODY_BYTES = 60_000
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Reply:
+    status: int
+    headers: dict[str, str]
+    data: Any
+
+
+class Api:
+    """Not thread-safe, because PyGithub's connection is not."""
+
+    def __init__(self, settings: Settings, auth: Auth.Auth | None) -> None:
+        self._host = urlsplit(settings.github.api_url).netloc
+        self._requester = Github(
+            auth=auth,
+            base_url=settings.github.api_url,
+            timeout=settings.github.timeout_seconds,
+            user_agent="fixbox",
+            verify=trusted_certificates(settings),
+            retry=None,
+            seconds_between_requests=None,
+            seconds_between_writes=None,
+            api_version=API_VERSION,
+        ).requester
+
+    def get(self, path: str, **query: Any) -> Any:
+        return self.request("GET", path, query=query).data
+
+    def send(self, verb: str, path: str, body: dict[str, Any] | None = None) -> Any:
+        return self.request(verb, path, body=body).data
+
+    def pages(self, path: str, inside: str | None = None, **query: Any) -> Iterator[Any]:
+        query = {"per_page": 100, **query}
+        while True:
+            reply = self.request("GET", path, query=query)
+            yield from reply.data[inside] if inside else reply.data
+            following = re.search(r'<([^>]*)>;\s*rel="next"', reply.headers.get("link", ""))
+            if following is None:
+                return
+            # Only the link's query is used, so a reply cannot send our token to another address.
+            query = {**query, **dict(parse_qsl(urlsplit(following[1]).query))}
+
+    def graphql(self, query: str, **variables: Any) -> Any:
+        body = {"query": query, "variables": variables}
+        reply = self.request("POST", self._requester.graphql_url, body=body)
+        for error in reply.data.get("errors") or ():
+            if error.get("type") in ("RATE_LIMITED", "RATE_LIMIT"):
+                raise _rate_limited(reply)
+            kind = NotFound if error.get("type") == "NOT_FOUND" else FixboxError
+            raise kind(f"GitHub could not answer a query: {error.get('message')}")
+        return reply.data["data"]
+
+    def request(self, verb: str, path: str, *, query: Any = None, body: Any = None) -> Reply:
+        headers = {"Accept": "application/vnd.github+json"}
+        try:
+            status, received, text = self._requester.requestJson(verb, path, query, headers, body)
+        except requests.RequestException as error:
+            raise unreachable(self._host, error) from None
+        except RuntimeError:
+            # PyGithub follows a 301 on the same host, and raises this for any other.
+            raise _moved("") from None
+        try:
+            data = json.loads(text) if text else None
+        except ValueError:
+            if status < 300:
+                raise TryLater(f"{self._host} did not answer in JSON; check github.api_url.") from None
+            data = None
+        reply = Reply(status, received, data)
+        if status >= 300 and status != 302:
+            # The manifest's one-time code is as good as the App's key.
+            shown = re.sub("(?<=/app-manifests/)[^/]+", "CODE", path)
+            raise _failure(f"{verb} {shown}", reply)
+        return reply
+
+
+def write_once(write: Callable[[], T], look: Callable[[], T | None]) -> T:
+    """A write can take effect and still be answered with an error, so look before believing one."""
+    try:
+        return write()
+    except (TryLater, Refused) as error:
+        rate_limited = isinstance(error, TryLater) and error.seconds is not None
+        if rate_limited or (found := look()) is None:
+            raise
+        return found
+
+
+def fit(text: str, limit: int = BODY_BYTES) -> str:
+    """The last defence against GitHub's size limits; callers shorten text where they know how."""
+    data = text.encode(errors="replace")
+    return data.decode() if len(data) <= limit else data[: limit - 3].decode(errors="ignore") + "…"
+
+
+def trusted_certificates(settings: Settings) -> str | bool:
+    bundle = str(settings.ca_bundle or os.environ.get("SSL_CERT_FILE", ""))
+    if bundle and not os.path.exists(bundle):
+        raise UsageError(f"The CA bundle {bundle} does not exist; correct ca_bundle or SSL_CERT_FILE.")
+    return bundle or True
+
+
+def unreachable(host: str, error: requests.RequestException) -> FixboxError:
+    if "CERTIFICATE_VERIFY_FAILED" in str(error):
+        return UsageError(f"The certificate of {host} is not trusted; set ca_bundle to your CA's file.")
+    if isinstance(error, requests.exceptions.ProxyError):
+        return TryLater(f"The proxy did not connect to {host}; check HTTPS_PROXY and NO_PROXY.")
+    what = "did not answer in time" if isinstance(error, requests.Timeout) else "could not be reached"
+    return TryLater(f"GitHub at {host} {what}; check the network and github.api_url.")
+
+
+def _failure(request: str, reply: Reply) -> FixboxError:
+    said = _explanation(reply.data)
+    spent = reply.headers.get("x-ratelimit-remaining") == "0" or "retry-after" in reply.headers
+    if reply.status == 429 or (reply.status == 403 and (spent or "rate limit" in said.lower())):
+        return _rate_limited(reply)
+    if reply.status >= 500 or reply.status == 408 or "Could not resolve to a node" in said:
+        return TryLater(f"GitHub answered {request} with {reply.status}; try again shortly.")
+    if reply.status < 400:
+        return _moved(reply.headers.get("location", ""))
+    if reply.status == 401:
+        return Rejected(
+            f"GitHub rejected the credentials ({said}); check GH_TOKEN, or the App's id and key "
+            "and this machine's clock."
+        )
+    if reply.status == 403:
+        return Forbidden(f"GitHub forbade {request} ({said}); check the App's or token's permissions.")
+    if reply.status in (404, 410):
+        return NotFound(f"GitHub found nothing for {request}; check the name and that Fixbox has access.")
+    return Refused(f"GitHub refused {request}: {said}.", status=reply.status)
+
+
+def _explanation(data: Any) -> str:
+    if not isinstance(data, dict):
+        return "no reason given"
+    parts = [data.get("message")]
+    errors = data.get("errors")
+    for error in errors if isinstance(errors, list) else [errors]:
+        if isinstance(error, dict):
+            error = error.get("message") or f"{error.get('field')} is {error.get('code')}"
+        parts.append(error)
+    return " ".join("; ".join(str(part).rstrip(".") for part in parts if part).split())[:500]
+
+
+def _rate_limited(reply: Reply) -> TryLater:
+    after, reset = reply.headers.get("retry-after", ""), reply.headers.get("x-ratelimit-reset", "")
+    if after.isdecimal():
+        seconds = float(after)
+    elif reply.headers.get("x-ratelimit-remaining") == "0" and reset.isdecimal():
+        seconds = int(reset) - time.time()
+    else:
+        seconds = 60
+    seconds = min(max(seconds, 1), 3600)
+    return TryLater(f"GitHub's rate limit is spent; try again in {seconds:.0f} s.", seconds=seconds)
+
+
+def _moved(location: str) -> Moved:
+    found = re.search(r"/repositories/(\d+)", location)
+    message = "GitHub redirected the request; check the repository's name and github.api_url."
+    return Moved(message, repository_id=int(found[1]) if found else None)

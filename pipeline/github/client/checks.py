@@ -1,0 +1,105 @@
+"""Our check runs, everyone else's results, and the logs of failed jobs."""
+
+from typing import Any
+from urllib.parse import quote
+
+from pipeline.github.client.access import Access
+from pipeline.github.client.api import fit, write_once
+from pipeline.github.client.errors import Forbidden, NotFound
+from pipeline.github.client.job_logs import download_log
+from pipeline.github.client.records import Check, Conclusion, JobLog
+
+MAX_JOBS = 5
+
+
+class Checks:
+    def __init__(self, access: Access) -> None:
+        self._access = access
+
+    def ensure(
+        self,
+        name: str,
+        head: str,
+        *,
+        conclusion: Conclusion | None,
+        title: str,
+        summary: str,
+        details_url: str | None = None,
+        external_id: str | None = None,
+    ) -> Check:
+        """Our check of this name on this head; in progress while `conclusion` is None. Apps only."""
+        output = {"title": fit(title, 255), "summary": fit(summary)}
+        request: dict[str, Any] = {
+            "name": name,
+            "status": "completed" if conclusion else "in_progress",
+            "output": output,
+        }
+        optional = {"conclusion": conclusion, "details_url": details_url, "external_id": external_id}
+        request |= {key: value for key, value in optional.items() if value}
+
+        def look() -> Check | None:
+            runs = self._runs(head, check_name=name)
+            ours = [each for each in runs if each.app_id == self._access.settings.github.app_id]
+            return max(ours, key=lambda each: each.id, default=None)
+
+        def if_current(check: Check | None) -> Check | None:
+            wanted = conclusion, output["title"], output["summary"]
+            return check if check and (check.conclusion, check.title, check.summary) == wanted else None
+
+        existing = look()
+        if current := if_current(existing):
+            return current
+        # A finished run cannot be reopened. A new one of the same name takes its place.
+        if existing is None or (existing.conclusion and not conclusion):
+            verb, path, request = "POST", "/check-runs", request | {"head_sha": head}
+        else:
+            verb, path = "PATCH", f"/check-runs/{existing.id}"
+        return write_once(
+            lambda: Check.read_run(self._access.send(verb, path, request)), lambda: if_current(look())
+        )
+
+    def of(self, head: str) -> list[Check]:
+        """The latest check runs and commit statuses of a commit, ours included."""
+        try:
+            statuses = self._access.all(f"/commits/{head}/status", "statuses")
+        except (Forbidden, NotFound):
+            statuses = []  # The permission is optional.
+        return self._runs(head) + [Check.read_status(each) for each in statuses]
+
+    def failed_logs(self, workflow_run_id: int, limit: int = 20_000) -> list[JobLog]:
+        """For each of the first failed jobs, at most `limit` bytes leading up to its last error."""
+        jobs = self._access.all(f"/actions/runs/{workflow_run_id}/jobs", "jobs")
+        failed = [job for job in jobs if job["conclusion"] in ("failure", "timed_out")][:MAX_JOBS]
+        return [JobLog(job["name"], job.get("html_url"), self._log(job["id"], limit)) for job in failed]
+
+    def is_required(self, name: str, branch: str) -> bool:
+        """By a ruleset or by classic protection. Neither look-up needs the administration permission."""
+        branch = quote(branch, safe="")
+        try:
+            rules = self._access.all(f"/rules/branches/{branch}")
+        except (Forbidden, NotFound):
+            rules = []  # Older servers, and private repositories on a free plan, have no rulesets.
+        required = [
+            check["context"]
+            for rule in rules
+            if rule["type"] == "required_status_checks"
+            for check in rule["parameters"]["required_status_checks"]
+        ]
+        if name in required:
+            return True
+        protection = self._access.get(f"/branches/{branch}").get("protection") or {}
+        classic = protection.get("required_status_checks") or {}
+        return classic.get("enforcement_level") != "off" and name in classic.get("contexts", ())
+
+    def _runs(self, head: str, **query: str) -> list[Check]:
+        listed = self._access.all(f"/commits/{head}/check-runs", "check_runs", **query)
+        return [Check.read_run(each) for each in listed]
+
+    def _log(self, job_id: int, limit: int) -> str:
+        try:
+            reply = self._access.call(
+                lambda api, root: api.request("GET", f"{root}/actions/jobs/{job_id}/logs")
+            )
+        except NotFound:
+            return ""
+        return download_log(self._access.settings, reply.headers["location"], limit)

@@ -1,0 +1,126 @@
+"""Pull requests, their reviews, and merging."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from pipeline.errors import TryLater
+from pipeline.github.client.access import Access
+from pipeline.github.client.api import fit, write_once
+from pipeline.github.client.errors import Forbidden, HeadMoved, NotFound, NotMergeable, Refused
+from pipeline.github.client.issues import find_marked, marked
+from pipeline.github.client.records import InlineComment, MergeMethod, Pull, RepositoryInfo, Review
+
+MAX_REVIEWERS = 15
+TITLE_LENGTH = 256
+
+
+class Pulls:
+    def __init__(self, access: Access, own_login: Callable[[], str]) -> None:
+        self._access = access
+        self._own_login = own_login
+
+    def get(self, number: int) -> Pull:
+        return Pull.read(self._access.get(f"/pulls/{number}"))
+
+    def with_head(self, sha: str) -> list[Pull]:
+        """The open ones whose head is this commit. The listing by commit would leave out forks."""
+        listed = self._access.all("/pulls", state="open")
+        return [Pull.read(each) for each in listed if each["head"]["sha"] == sha]
+
+    def for_branch(self, branch: str) -> Pull | None:
+        """The open pull request from this branch of the repository itself, else the latest closed one."""
+
+        def ask(api: Any, root: str) -> list[Any]:
+            return list(api.pages(f"{root}/pulls", state="all", head=f"{root.split('/')[2]}:{branch}"))
+
+        listed = map(Pull.read, self._access.call(ask))
+        ours = [each for each in listed if each.head_branch == branch and not each.is_fork]
+        return max(ours, key=lambda each: (each.is_open, each.number), default=None)
+
+    def ensure(self, *, branch: str, base: str, title: str, body: str, head: str | None = None) -> Pull:
+        """Opens it ready for review. One that exists is returned as it is, even if a person closed it,
+        unless they closed it on a commit other than `head`."""
+
+        def look() -> Pull | None:
+            pull = self.for_branch(branch)
+            return pull if pull and (pull.is_open or head in (None, pull.head_sha)) else None
+
+        if existing := look():
+            return existing
+        request = {"head": branch, "base": base, "title": title[:TITLE_LENGTH], "body": fit(body)}
+        try:
+            return write_once(lambda: Pull.read(self._access.send("POST", "/pulls", request)), look)
+        except Refused as error:
+            if "head is invalid" in str(error) or "already exists" in str(error):
+                raise TryLater(f"GitHub has not caught up with {branch} yet; try again shortly.") from None
+            raise
+
+    def close(self, number: int) -> Pull:
+        def look() -> Pull | None:
+            return None if (pull := self.get(number)).is_open else pull
+
+        return look() or write_once(
+            lambda: Pull.read(self._access.send("PATCH", f"/pulls/{number}", {"state": "closed"})), look
+        )
+
+    def request_reviewers(self, number: int, names: Sequence[str]) -> list[str]:
+        """Takes logins and ORG/TEAM names, and returns those that GitHub accepted.
+
+        One bad name fails a whole list, so after a refusal each is tried alone.
+        """
+        wanted = list(dict.fromkeys(names))[:MAX_REVIEWERS]
+        if not wanted:
+            return []
+        request = {
+            "reviewers": [name for name in wanted if "/" not in name],
+            "team_reviewers": [name.split("/")[1] for name in wanted if "/" in name],
+        }
+        try:
+            self._access.send("POST", f"/pulls/{number}/requested_reviewers", request)
+        except (Refused, Forbidden, NotFound):
+            return [name for name in wanted if len(wanted) > 1 and self.request_reviewers(number, [name])]
+        return wanted
+
+    def reviews(self, number: int) -> list[Review]:
+        """Submitted reviews, oldest first."""
+        listed = self._access.all(f"/pulls/{number}/reviews")
+        return [Review.read(each) for each in listed if each.get("submitted_at")]
+
+    def inline_comments(self, number: int, review_id: int | None = None) -> list[InlineComment]:
+        # A review's own listing gives positions in the diff, not lines in the file.
+        listed = map(InlineComment.read, self._access.all(f"/pulls/{number}/comments"))
+        return [each for each in listed if review_id in (None, each.review_id)]
+
+    def ensure_reply(self, number: int, thread_id: int, marker: str, body: str) -> InlineComment:
+        def look() -> InlineComment | None:
+            thread = (each for each in self.inline_comments(number) if each.thread_id == thread_id)
+            return find_marked(thread, marker, self._own_login())
+
+        path, request = f"/pulls/{number}/comments/{thread_id}/replies", {"body": marked(marker, body)}
+        return look() or write_once(
+            lambda: InlineComment.read(self._access.send("POST", path, request)), look
+        )
+
+    def merge(self, number: int, sha: str, method: MergeMethod | None = None) -> str:
+        """Merges exactly `sha` and returns the resulting commit; raises `HeadMoved` or `NotMergeable`."""
+
+        def look() -> str | None:
+            pull = self.get(number)
+            return (pull.merge_commit or sha) if pull.merged and pull.head_sha == sha else None
+
+        if merged := look():
+            return merged
+        method = method or next(iter(RepositoryInfo.read(self._access.get("")).merge_methods), "merge")
+        request = {"sha": sha, "merge_method": method}
+        try:
+            return write_once(
+                lambda: str(self._access.send("PUT", f"/pulls/{number}/merge", request)["sha"]), look
+            )
+        except Refused as error:
+            if error.status == 409:
+                raise HeadMoved(f"Pull request {number} has new commits; they need approval too.") from None
+            if "Base branch was modified" in str(error):
+                raise TryLater("The target branch moved during the merge; try again shortly.") from None
+            if "not mergeable" in str(error) and self.get(number).mergeable is not False:
+                raise TryLater("GitHub is still working out whether it merges; try again shortly.") from None
+            raise NotMergeable(str(error)) from None

@@ -1,0 +1,267 @@
+"""What the client hands back. Nothing here holds a connection, so reading a field never makes a request."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Literal, Self
+
+from pipeline.github.payloads import DELETED_USER
+
+Json = dict[str, Any]
+MergeMethod = Literal["squash", "merge", "rebase"]
+Conclusion = Literal["success", "failure", "neutral", "cancelled", "skipped", "timed_out", "action_required"]
+
+
+@dataclass(frozen=True)
+class Account:
+    """The App's bot, or the owner of a personal token."""
+
+    login: str
+    email: str
+
+
+@dataclass(frozen=True)
+class Installation:
+    id: int
+    account: str
+    suspended: bool
+    permissions: Mapping[str, str]
+
+    @classmethod
+    def read(cls, data: Json) -> Self:
+        account = data.get("account") or {}
+        name = account.get("login") or account.get("slug") or DELETED_USER
+        return cls(data["id"], name, bool(data.get("suspended_at")), data.get("permissions") or {})
+
+
+@dataclass(frozen=True)
+class Delivery:
+    id: int
+    guid: str
+    event: str
+    at: datetime
+    payload: Json = field(repr=False)
+
+
+@dataclass(frozen=True)
+class RepositoryInfo:
+    id: int
+    full_name: str
+    default_branch: str
+    private: bool
+    archived: bool
+    url: str
+    merge_methods: tuple[MergeMethod, ...]
+    """Best first. A method that the token cannot see counts as allowed; GitHub refuses it if not."""
+
+    @classmethod
+    def read(cls, data: Json) -> Self:
+        switches: dict[MergeMethod, str] = {
+            "squash": "allow_squash_merge",
+            "merge": "allow_merge_commit",
+            "rebase": "allow_rebase_merge",
+        }
+        return cls(
+            id=data["id"],
+            full_name=data["full_name"],
+            default_branch=data["default_branch"],
+            private=data["private"],
+            archived=bool(data.get("archived")),
+            url=data["html_url"],
+            merge_methods=tuple(method for method, key in switches.items() if data.get(key) is not False),
+        )
+
+
+@dataclass(frozen=True)
+class Issue:
+    number: int
+    title: str
+    body: str
+    author: str
+    url: str
+    is_open: bool
+    is_pull: bool
+
+    @classmethod
+    def read(cls, data: Json) -> Self:
+        return cls(
+            number=data["number"],
+            title=data["title"],
+            body=data.get("body") or "",
+            author=_author(data),
+            url=data["html_url"],
+            is_open=data["state"] == "open",
+            is_pull=bool(data.get("pull_request")),
+        )
+
+
+@dataclass(frozen=True)
+class Edit:
+    at: datetime
+    editor: str
+
+
+@dataclass(frozen=True)
+class Comment:
+    id: int
+    author: str
+    is_bot: bool
+    body: str
+    url: str
+    created_at: datetime
+    updated_at: datetime
+
+    @classmethod
+    def read(cls, data: Json, **more: Any) -> Self:
+        return cls(
+            id=data["id"],
+            author=_author(data),
+            is_bot=_is_bot(data),
+            body=data.get("body") or "",
+            url=data["html_url"],
+            created_at=datetime.fromisoformat(data["created_at"]),
+            updated_at=datetime.fromisoformat(data["updated_at"]),
+            **more,
+        )
+
+
+@dataclass(frozen=True)
+class InlineComment(Comment):
+    thread_id: int
+    review_id: int | None
+    path: str
+    line: int | None
+    diff_hunk: str
+
+    @classmethod
+    def read(cls, data: Json, **more: Any) -> Self:
+        return super().read(
+            data,
+            thread_id=data.get("in_reply_to_id") or data["id"],
+            review_id=data.get("pull_request_review_id"),
+            path=data["path"],
+            line=data.get("line") or data.get("original_line"),
+            diff_hunk=data.get("diff_hunk") or "",
+        )
+
+
+@dataclass(frozen=True)
+class Pull:
+    number: int
+    title: str
+    body: str
+    author: str
+    url: str
+    is_open: bool
+    merged: bool
+    merge_commit: str | None
+    """Set once merged."""
+    mergeable: bool | None
+    """None while GitHub is still working it out, and in listings."""
+    head_sha: str
+    head_branch: str
+    base_branch: str
+    is_fork: bool
+
+    @classmethod
+    def read(cls, data: Json) -> Self:
+        merged = bool(data.get("merged") or data.get("merged_at"))
+        return cls(
+            number=data["number"],
+            title=data["title"],
+            body=data.get("body") or "",
+            author=_author(data),
+            url=data["html_url"],
+            is_open=data["state"] == "open",
+            merged=merged,
+            merge_commit=data.get("merge_commit_sha") if merged else None,
+            mergeable=data.get("mergeable"),
+            head_sha=data["head"]["sha"],
+            head_branch=data["head"]["ref"],
+            base_branch=data["base"]["ref"],
+            is_fork=(data["head"].get("repo") or {}).get("id") != data["base"]["repo"]["id"],
+        )
+
+
+@dataclass(frozen=True)
+class Review:
+    id: int
+    author: str
+    is_bot: bool
+    state: str
+    """approved, changes_requested, commented or dismissed."""
+    commit: str | None
+    body: str
+    submitted_at: datetime
+
+    @classmethod
+    def read(cls, data: Json) -> Self:
+        return cls(
+            id=data["id"],
+            author=_author(data),
+            is_bot=_is_bot(data),
+            state=data["state"].lower(),
+            commit=data.get("commit_id"),
+            body=data.get("body") or "",
+            submitted_at=datetime.fromisoformat(data["submitted_at"]),
+        )
+
+
+@dataclass(frozen=True)
+class Check:
+    """A check run or a commit status."""
+
+    id: int
+    name: str
+    state: Literal["pending", "passed", "failed"]
+    conclusion: str | None
+    app_id: int | None
+    title: str
+    summary: str
+    url: str | None
+
+    @classmethod
+    def read_run(cls, data: Json) -> Self:
+        conclusion = data["conclusion"] if data["status"] == "completed" else None
+        passed = conclusion in ("success", "neutral", "skipped")
+        output = data.get("output") or {}
+        return cls(
+            id=data["id"],
+            name=data["name"],
+            state="pending" if conclusion is None else "passed" if passed else "failed",
+            conclusion=conclusion,
+            app_id=(data.get("app") or {}).get("id"),
+            title=output.get("title") or "",
+            summary=output.get("summary") or "",
+            url=data.get("html_url"),
+        )
+
+    @classmethod
+    def read_status(cls, data: Json) -> Self:
+        conclusion = None if data["state"] == "pending" else data["state"]
+        return cls(
+            id=data["id"],
+            name=data["context"],
+            state="pending" if conclusion is None else "passed" if conclusion == "success" else "failed",
+            conclusion=conclusion,
+            app_id=None,
+            title=data.get("description") or "",
+            summary="",
+            url=data.get("target_url"),
+        )
+
+
+@dataclass(frozen=True)
+class JobLog:
+    name: str
+    url: str | None
+    text: str
+    """Untrusted. Empty if the log has expired."""
+
+
+def _author(data: Json) -> str:
+    return str((data.get("user") or {}).get("login", DELETED_USER))
+
+
+def _is_bot(data: Json) -> bool:
+    return (data.get("user") or {}).get("type") == "Bot"

@@ -1,0 +1,77 @@
+"""Jira's text coming in as clean Markdown, and a model's Markdown going out as inert wiki markup."""
+
+import json
+import re
+
+from markdown_it.token import Token
+
+from pipeline.errors import UsageError
+from pipeline.jira.events import Markup
+from pipeline.jira.markup.adf import adf_to_markdown
+from pipeline.jira.markup.wiki import wiki_to_markdown
+from pipeline.untrusted.commands import Command, parse_command
+from pipeline.untrusted.dropped import Cleaned, Dropped
+from pipeline.untrusted.markdown import MOST_CHARACTERS, parser
+from pipeline.untrusted.outgoing import inert_jira, jira_block
+
+# With more words on its line, a monospace verdict is only being talked about.
+_MONOSPACE_COMMAND = re.compile(
+    r"^ *+`(?=/fixbox (?:fix|plan)\b|/fixbox\b[^`\n]*+`[ .!]*+$)([^`\n]++)`", re.IGNORECASE | re.MULTILINE
+)
+
+
+def as_source(markup: Markup) -> str:
+    return markup if isinstance(markup, str) else json.dumps(markup, ensure_ascii=False, sort_keys=True)
+
+
+def clean_markup(markup: Markup) -> Cleaned:
+    # A document spends most of its characters on structure.
+    limit = MOST_CHARACTERS * (1 if isinstance(markup, str) else 8)
+    if (size := len(as_source(markup))) > limit:
+        raise UsageError(f"The text has {size:,} characters and Fixbox reads at most {limit:,}; shorten it.")
+    dropped = Dropped()
+    text = wiki_to_markdown(markup, dropped) if isinstance(markup, str) else adf_to_markdown(markup, dropped)
+    return dropped.beside(text.strip("\n") if text.strip() else "")
+
+
+def command_in(cleaned: str) -> Command | None:
+    """Our comments show commands in monospace, and Jira's editor keeps that when one is pasted."""
+    return parse_command(cleaned) or parse_command(_MONOSPACE_COMMAND.sub(r"\1", cleaned))
+
+
+def inert_wiki(markdown: str) -> str:
+    """Keeps paragraphs, lists and code."""
+    written: list[str] = []
+    lists = bullet = ""
+    for token in parser(html=False).parse(markdown[:MOST_CHARACTERS]):
+        if token.tag in ("ul", "ol"):
+            lists = lists + {"ul": "*", "ol": "#"}[token.tag] if token.nesting == 1 else lists[:-1]
+        elif token.type == "list_item_open":
+            bullet = lists + " "
+        elif token.type == "inline":
+            written.append(bullet + _inline(token))
+            bullet = ""
+        elif token.type in ("fence", "code_block"):
+            written.append(jira_block(token.content))
+        if token.level == 0 and token.nesting != 1:
+            written.append("")
+    return "\n".join(written).strip()
+
+
+def monospace(text: str) -> str:
+    return "{{" + inert_jira(" ".join(text.split())) + "}}" if text.strip() else ""
+
+
+def _inline(inline: Token) -> str:
+    written, prose, address = [], "", ""
+    for token in inline.children or ():
+        if token.type == "code_inline":
+            written += [inert_jira(prose), monospace(token.content)]
+            prose = ""
+        elif token.type == "link_open":
+            address = "" if token.markup == "autolink" else f" ({token.attrs['href']})"
+        else:
+            prose += {"softbreak": "\n", "hardbreak": "\n", "link_close": address}.get(
+                token.type, token.content
+            )
+    return "".join([*written, inert_jira(prose)])

@@ -1,0 +1,53 @@
+"""A fixer's line to the database."""
+
+from contextlib import suppress
+from typing import Literal
+
+from pipeline.environment.workspace import Workspace
+from pipeline.git.mirror import BadPatch
+from pipeline.phases.active_run import ActiveRun
+from pipeline.runs.change import now
+from pipeline.runs.evidence import Usage
+
+
+class RunJournal:
+    def __init__(self, active: ActiveRun, workspace: Workspace | None) -> None:
+        """With no workspace, as for a plan, changes to files are not kept."""
+        self._active = active
+        self._workspace = workspace
+
+    def note(self, kind: Literal["thought", "command", "output", "progress"], text: str) -> None:
+        self._active.check()
+        self._active.note(kind, text)
+
+    def restore(self) -> bytes | None:
+        return self._active.attachment("checkpoint")
+
+    def checkpoint(self, state: bytes, usage: Usage) -> None:
+        active = self._active
+        active.run = active.run.model_copy(update={"reason": None})
+        patch = None
+        # A huge scratch file may be gone by the next step, and what was spent must be stored either way.
+        with suppress(BadPatch):
+            patch = self._workspace.patch() if self._workspace else None
+        with active.edit() as edit:
+            edit.attach(active.run, "checkpoint", state)
+            if patch is not None:
+                edit.attach(active.run, "patch", patch)
+            if usage != active.run.usage:
+                edit.note_progress()
+            active.run = edit.update(active.run, usage=usage)
+
+    def usage(self) -> Usage:
+        return self._active.run.usage
+
+    def spent_today(self) -> Usage:
+        active = self._active
+        midnight = now().replace(hour=0, minute=0, second=0, microsecond=0).timestamp()
+        return active.services.store.runs.spent_since(
+            active.change.repository.name, midnight, other_than=active.run.id
+        )
+
+    def seconds_left(self) -> float:
+        self._active.check()
+        return self._active.seconds_left()
