@@ -6,6 +6,7 @@ BIN := .venv/bin
 CLEAN := env -u PYTHONDONTWRITEBYTECODE $(shell env | sed -nE 's/^((ANTHROPIC|OPENAI|AWS|AZURE|GOOGLE|GH|SENTRY)_[A-Za-z0-9_]*)=.*/-u \1/p')
 # Files go out by name. By number of tests, as is the default, the slowest would start last.
 PYTEST := $(CLEAN) $(BIN)/pytest -q -n $(JOBS) --dist loadfile --no-loadscope-reorder
+LOCK := uv pip compile -q --native-tls --universal --python-version 3.11 --generate-hashes --no-header --no-annotate
 
 .PHONY: install demo test test-full test-heavy test-firecracker heavy-packages lint chaos bench lock
 
@@ -56,7 +57,8 @@ chaos: install
 bench: install
 	$(CLEAN) $(BIN)/python -m tests.benchmarks
 
-# Needs uv. The file holds versions and hashes, and no registry's address.
+# Needs uv. The files hold versions and hashes, and no registry's address. The last two take dev.txt's versions.
 lock:
-	uv pip compile -q --native-tls --universal --python-version 3.11 --generate-hashes --no-header \
-		--no-annotate pyproject.toml --group dev -o requirements/dev.txt
+	$(LOCK) pyproject.toml --group dev -o requirements/dev.txt
+	$(LOCK) pyproject.toml -c requirements/dev.txt -o requirements/runtime.txt
+	$(LOCK) --group build -c requirements/dev.txt -o requirements/build.txt
