@@ -1,6 +1,6 @@
 """Reading the files that people type, however their editor saved them."""
 
-import codecs
+import math
 import tomllib
 from collections.abc import Callable, Sequence
 from difflib import get_close_matches
@@ -13,35 +13,30 @@ from pipeline.errors import UsageError
 Model = TypeVar("Model", bound=BaseModel)
 Location = Sequence[str | int]
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+"""UTF-16 and UTF-32 need their BOM. Allowed without one, they are mistaken for short files in the others."""
 
 
 def decode(data: bytes, name: str) -> str:
-    text = None
-    for encoding in _likely_encodings(data):
-        try:
-            text = data.decode(encoding)
-            break
-        except UnicodeDecodeError:
-            continue
-    if text is None or "\0" in text:
-        raise UsageError(f"{name} is not a text file; save it as UTF-8.")
+    """The file's text, with Unix line endings. `name` is for the error."""
+    from charset_normalizer import from_bytes
+
+    # The whole file must be valid in an encoding, but only one byte is scored for looking like prose.
+    # Given more, the library prefers Windows-1252 for UTF-8 that holds a symbol such as the euro sign.
+    match = from_bytes(
+        data, cp_isolation=_ENCODINGS, steps=1, chunk_size=1, threshold=math.inf, preemptive_behaviour=False
+    ).best()
+    if match is None or "\0" in (text := str(match)):
+        raise UsageError(f"{name} is not a text file, or is UTF-16 with no BOM; save it as UTF-8.")
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n").removesuffix("\x1a")
 
 
-def _likely_encodings(data: bytes) -> list[str]:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return [encoding]
-    for offset, encoding in ((1, "utf-16-le"), (0, "utf-16-be")):
-        if data[offset::2].count(0) > len(data) / 4:
-            return [encoding]
-    return ["utf-8", "cp1252"]
+def as_text(data: bytes) -> str:
+    """Like `decode`, but empty for a file that is not text: the tool that owns the file will say so."""
+    try:
+        return decode(data, "The file")
+    except UsageError:
+        return ""
 
 
 def read_toml(data: bytes, name: str) -> dict[str, Any]:

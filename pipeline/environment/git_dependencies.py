@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
-from pipeline.environment.detection.folder import as_text
+from pipeline.config.files import as_text
 from pipeline.environment.git_sources import GitSources, https_form
 from pipeline.errors import FixboxError
 from templates import render

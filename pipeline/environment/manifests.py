@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from pipeline.config.files import as_text
 from pipeline.environment.detection.folder import (
     Folder,
-    as_text,
     at,
     parse_ini,
     parse_json,

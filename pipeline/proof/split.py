@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from pipeline.environment.detection.folder import as_text, at, parse_ini, parse_json, parse_toml
+from pipeline.config.files import as_text
+from pipeline.environment.detection.folder import at, parse_ini, parse_json, parse_toml
 from pipeline.environment.recipe import Project
 from pipeline.git.mirror import Mirror
 from pipeline.proof.layout import is_test_configuration, is_test_path

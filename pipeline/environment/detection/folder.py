@@ -10,8 +10,7 @@ from contextlib import suppress
 from pathlib import PurePosixPath
 from typing import Any
 
-from pipeline.config.files import decode
-from pipeline.errors import UsageError
+from pipeline.config.files import as_text
 from pipeline.git.mirror import Entry, Mirror
 
 _MAX_FILE_BYTES = 2 * 2**20
@@ -77,13 +76,6 @@ class Folder:
 
     def ini(self, name: str) -> dict[str, Any]:
         return parse_ini(self.text(name))
-
-
-def as_text(data: bytes) -> str:
-    try:
-        return decode(data, "a manifest")
-    except UsageError:
-        return ""
 
 
 def parse_toml(text: str) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
+from pipeline.config.files import as_text
 from pipeline.config.gateway import Upstream
 
 Ecosystem = Literal["pypi", "npm", "crates", "go"]
@@ -208,7 +209,7 @@ def _cargo_home() -> Path:
 
 def _text(path: Path) -> str:
     try:
-        return path.read_text("utf-8-sig", errors="replace")
+        return as_text(path.read_bytes())
     except OSError:
         return ""
 

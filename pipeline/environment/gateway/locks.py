@@ -12,6 +12,7 @@ from urllib.parse import unquote
 import yaml
 from packaging.utils import canonicalize_name
 
+from pipeline.config.files import as_text
 from pipeline.environment.gateway import npm
 from pipeline.environment.gateway.digests import Claim, base64_to_hex, hex_claims, integrity_claims
 from pipeline.environment.gateway.host_clients import Ecosystem
@@ -54,7 +55,7 @@ def read_lock(path: str, data: bytes) -> Lock:
     lock = Lock()
     reader = _reader(path)
     try:
-        for entry in reader(path, decode(data)) if reader else ():
+        for entry in reader(path, as_text(data)) if reader else ():
             if isinstance(entry, LockedFile):
                 lock.files.append(entry)
             else:
@@ -66,10 +67,6 @@ def read_lock(path: str, data: bytes) -> Lock:
 
 def _reader(path: str) -> Callable[[str, str], Entries] | None:
     return next((reader for pattern, reader in _READERS.items() if fnmatch(f"/{path}", f"*/{pattern}")), None)
-
-
-def decode(data: bytes) -> str:
-    return data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", errors="replace")
 
 
 def _web(url: object) -> str | None:

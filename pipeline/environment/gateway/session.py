@@ -8,9 +8,10 @@ from pathlib import Path
 from threading import Lock
 from urllib.parse import quote, unquote
 
+from pipeline.config.files import as_text
 from pipeline.environment.gateway import clients, npm, poetry
 from pipeline.environment.gateway.clients import DEFAULT
-from pipeline.environment.gateway.locks import LockedFile, NamedRegistry, decode, read_lock
+from pipeline.environment.gateway.locks import LockedFile, NamedRegistry, read_lock
 from pipeline.environment.gateway.registry import Registry, Request, Route
 from pipeline.environment.gateway.replies import MALFORMED, Missing, Refused, Reply, Unavailable
 from pipeline.environment.gateway.upstreams import off_the_list
@@ -67,7 +68,7 @@ class Session:
             elif name == "poetry.lock":
                 project = self._redirected("pyproject.toml", self._expected[f"{folder}pyproject.toml"], port)
                 text = poetry.lock_with_source(text, poetry.with_source(project, index, locked=True), index)
-        return text.encode() if text != decode(data) else None
+        return text.encode() if text != as_text(data) else None
 
     def answer(self, target: str, host: str, accept: str) -> Reply:
         route = self._route(unquote(target.partition("?")[0]), host, accept)
@@ -112,7 +113,7 @@ class Session:
         def replace(match: re.Match[str]) -> str:
             return clients.address(port) + targets[match[0]] if match[0] in targets else match[0]
 
-        return _URL.sub(replace, decode(data))
+        return _URL.sub(replace, as_text(data))
 
     def _by_name(self, file: LockedFile) -> bool:
         """A repository never picks the URL that credentials go to: it gets the package by name."""
