@@ -2,16 +2,19 @@
 
 import os
 import socket
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Protocol
 
 from pipeline.config.sandbox import Caps, SandboxSettings
 from pipeline.sandbox.cell import Cell
-from pipeline.sandbox.folders import hand_over
+from pipeline.sandbox.folders import build_once, hand_over, open_to_all
 from pipeline.sandbox.guest.scratch import CHECKOUT, LAYER
-from pipeline.sandbox.root import PROGRAM, Root, guest_program
+from pipeline.sandbox.root import PROGRAM, TOOLCHAINS, Root, digest, guest_program
+
+MOST_TOOLCHAINS = 8
+"""A microVM has a drive for each, and room for few devices."""
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,8 @@ class Request:
     layer: Path | None
     caps: Caps
     check: Callable[[], None]
+    toolchains: Mapping[str, Path] = field(default_factory=dict)
+    """Folders that any uid can read, each by the name that it has under `TOOLCHAINS`."""
 
 
 @dataclass(frozen=True)
@@ -62,4 +67,16 @@ def host_mounts(request: Request, state: Path, owner: int | None) -> list[tuple[
             if owner is not None:
                 hand_over(folder, owner)
             mounts.append((str(folder), place))
+    if request.toolchains:
+        mounts.append((str(_empty_folders(state, sorted(request.toolchains))), TOOLCHAINS))
+        mounts += [(str(folder), f"{TOOLCHAINS}/{name}") for name, folder in request.toolchains.items()]
     return mounts
+
+
+def _empty_folders(state: Path, names: list[str]) -> Path:
+    def fill(folder: Path) -> None:
+        for name in names:
+            (folder / name).mkdir()
+        open_to_all(folder)
+
+    return build_once(state / "mount-points" / digest(names), fill)

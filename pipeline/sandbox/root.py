@@ -11,6 +11,8 @@ from pipeline.sandbox.guest.confine import USER
 from pipeline.sandbox.guest.scratch import CHECKOUT, LAYER, SCRATCH
 
 PROGRAM = "/.fixbox/program"
+TOOLCHAINS = f"{PROGRAM}/toolchains"
+"""Inside a mount of our own, so that an image needs no folder for it."""
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 MOUNT_POINTS = ("/workspace", "/env", "/tmp", "/proc", "/sys", "/dev", PROGRAM, CHECKOUT, LAYER, SCRATCH)
 ETC = {
@@ -55,13 +57,14 @@ def guest_program(state: Path) -> Path:
 
     def fill(folder: Path) -> None:
         (folder / "guest").mkdir()
+        (folder / "toolchains").mkdir()
         for name, source in sources.items():
             (folder / "guest" / name).write_bytes(source)
         unchecked = py_compile.PycInvalidationMode.UNCHECKED_HASH
         compileall.compile_dir(folder, ddir=PROGRAM, quiet=2, invalidation_mode=unchecked)
         open_to_all(folder)
 
-    return build_once(state / "programs" / digest(sources), fill)
+    return build_once(state / "programs" / digest(sources, TOOLCHAINS), fill)
 
 
 def digest(*parts: object) -> str:

@@ -1,14 +1,14 @@
 """Chooses the backend, and starts sandboxes on it."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from pathlib import Path
 
 from pipeline.config.sandbox import Caps
 from pipeline.config.settings import Settings
 from pipeline.errors import UsageError
-from pipeline.sandbox.backend import Backend, Request
+from pipeline.sandbox.backend import MOST_TOOLCHAINS, Backend, Request
 from pipeline.sandbox.borrowed import borrowed_root
 from pipeline.sandbox.cell import Cell, clear_abandoned
 from pipeline.sandbox.errors import GuestError, SandboxLost, Unavailable
@@ -66,11 +66,19 @@ class Sandboxes:
         layer: Path | None,
         caps: Caps,
         image: str | None = None,
+        toolchains: Mapping[str, Path] | None = None,
         check: Callable[[], None] = lambda: None,
     ) -> Sandbox:
+        mounted = {name: folder.resolve() for name, folder in (toolchains or {}).items()}
+        if len(mounted) > MOST_TOOLCHAINS:
+            raise UsageError(
+                f"A sandbox takes {MOST_TOOLCHAINS} toolchain layers, and this one needs "
+                f"{', '.join(mounted)}; let projects share a version with `toolchains`, "
+                "or put some in the image."
+            )
         name = self.backend
         folders = checkout and checkout.resolve(), layer and layer.resolve()
-        return self._start(name, Request(self._root(name, image), *folders, caps, check))
+        return self._start(name, Request(self._root(name, image), *folders, caps, check, mounted))
 
     @cached_property
     def _state(self) -> Path:

@@ -15,9 +15,12 @@ from pathlib import Path
 
 import pytest
 
-from pipeline.errors import Interrupted
+from pipeline.errors import Interrupted, UsageError
+from pipeline.sandbox.backend import MOST_TOOLCHAINS
 from pipeline.sandbox.errors import GuestError, SandboxLost
+from pipeline.sandbox.folders import open_to_all
 from pipeline.sandbox.layer import LayerTooLarge
+from pipeline.sandbox.root import TOOLCHAINS
 from pipeline.sandbox.selftest import check_promises
 from tests.sandbox.backends import CAPS, cells, descendants, live_processes, wait_until
 
@@ -42,6 +45,24 @@ def test_a_command_gives_its_status_and_its_output_in_order(sandbox):
     assert sandbox.run("kill -TERM $$").status == 143
     assert sandbox.run("echo $PWD $WORD", cwd="src", env={"WORD": "é"}).output == "/workspace/src é\n"
     assert sandbox.run("true", cwd="absent").status == 126
+
+
+def test_toolchains_are_mounted_read_only_and_outlast_a_reset(sandboxes, checkout, tmp_path):
+    folders = {f"tool-{number}.0": tmp_path / str(number) for number in range(MOST_TOOLCHAINS)}
+    for name, folder in folders.items():
+        folder.mkdir()
+        (folder / "run").write_text(f"#!/bin/sh\necho {name}\n")
+        (folder / "run").chmod(0o700)
+        open_to_all(folder)
+    with sandboxes.start(checkout=checkout, layer=None, caps=CAPS, toolchains=folders) as sandbox:
+        sandbox.reset()
+        result = sandbox.run(
+            f"cd {TOOLCHAINS} && for tool in *; do $tool/run; done; "
+            "for file in new tool-0.0/new tool-0.0/run; do (: >$file) 2>/dev/null && echo wrote $file; done"
+        )
+    assert result.output.split() == list(folders)
+    with pytest.raises(UsageError, match="takes 8 toolchain layers"):
+        sandboxes.start(checkout=None, layer=None, caps=CAPS, toolchains=folders | {"more": tmp_path})
 
 
 def test_streams_arrive_apart_when_asked(sandbox):

@@ -6,6 +6,7 @@ import re
 import socket
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 from pipeline.config.sandbox import SandboxSettings
 from pipeline.sandbox.backend import Guest, Request
@@ -13,11 +14,18 @@ from pipeline.sandbox.cell import Cell
 from pipeline.sandbox.errors import Unavailable
 from pipeline.sandbox.firecracker.drives import drive_of
 from pipeline.sandbox.firecracker.machine import Machine, find_binaries
-from pipeline.sandbox.firecracker.snapshots import KERNEL_MB, Snapshots
+from pipeline.sandbox.firecracker.snapshots import BLANK_DRIVES, KERNEL_MB, Snapshots
 from pipeline.sandbox.guest.frames import BadFrame
+from pipeline.sandbox.guest.scratch import CHECKOUT, LAYER
+from pipeline.sandbox.root import TOOLCHAINS
 
 _MONITOR_MB = 128
 _MONITOR_TASKS = 64
+
+
+class _Drive(NamedTuple):
+    file: Path
+    place: str
 
 
 class Firecracker:
@@ -46,8 +54,13 @@ class Firecracker:
     def launch(self, request: Request, cell: Cell) -> Guest:
         if request.root.drive is None or not self._kernel.exists():
             raise Unavailable("the image was built without Firecracker's parts; run `fixbox image build`.")
-        folders = {"checkout": request.checkout, "layer": request.layer}
-        drives = {name: drive_of(folder, self._state) for name, folder in folders.items() if folder}
+        folders = {CHECKOUT: request.checkout, LAYER: request.layer}
+        folders |= {f"{TOOLCHAINS}/{name}": folder for name, folder in request.toolchains.items()}
+        drives = {
+            name: _Drive(drive_of(folder, self._state), place)
+            for name, (place, folder) in zip(BLANK_DRIVES, folders.items(), strict=False)
+            if folder
+        }
         snapshot = self.snapshots.get(request)
         try:
             stream = self._restore(request, cell, snapshot, drives)
@@ -59,15 +72,16 @@ class Firecracker:
         return Guest(stream, kernel="own", unshare=(), held_by=f"the microVM's size{beneath}")
 
     def _restore(
-        self, request: Request, cell: Cell, snapshot: Path, drives: dict[str, Path]
+        self, request: Request, cell: Cell, snapshot: Path, drives: dict[str, _Drive]
     ) -> socket.socket:
         seconds = self._settings.answer_seconds
         cell.limit(request.caps, extra_mb=KERNEL_MB + _MONITOR_MB, tasks=_MONITOR_TASKS)
         machine = Machine(cell, self._settings.uid, seconds, request.check)
         files = {name: snapshot / name for name in ("root", "state", "memory")}
-        for name, file in {**files, **{f"{name}.drive": file for name, file in drives.items()}}.items():
+        files |= {f"{name}.drive": drive.file for name, drive in drives.items()}
+        for name, file in files.items():
             machine.give(name, file)
-        for name in "checkout", "layer":
+        for name in BLANK_DRIVES:
             (machine.jail / name).write_bytes(bytes(512))
             (machine.jail / name).chmod(0o444)
         # Firecracker maps this file privately: what a run writes to memory reaches no file.
@@ -76,9 +90,12 @@ class Firecracker:
         for name in drives:
             machine.call("PATCH", f"/drives/{name}", drive_id=name, path_on_host=f"{name}.drive")
         stream = machine.reach_guest(seconds)
-        sizes = {name: file.stat().st_size for name, file in drives.items()}
+        mounts = [
+            (f"/dev/vd{chr(ord('b') + BLANK_DRIVES.index(name))}", drive.file.stat().st_size, drive.place)
+            for name, drive in drives.items()
+        ]
         try:
-            machine.ask(stream, "wake", os.urandom(64), seconds=seconds, now=time.time_ns(), drives=sizes)
+            machine.ask(stream, "wake", os.urandom(64), seconds=seconds, now=time.time_ns(), drives=mounts)
         except (EOFError, TimeoutError, BadFrame):
             stream.close()
             raise Unavailable(f"the restored microVM did not wake ({cell.last_words()}).") from None

@@ -1,4 +1,4 @@
-"""Firecracker shares no folder, so a checkout or a layer goes in as a read-only drive, made once."""
+"""Firecracker shares no folder, so each goes in as a read-only drive, made once."""
 
 import os
 from contextlib import suppress

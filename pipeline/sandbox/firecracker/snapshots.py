@@ -8,7 +8,7 @@ from contextlib import closing
 from pathlib import Path
 
 from pipeline.config.sandbox import SandboxSettings
-from pipeline.sandbox.backend import Request
+from pipeline.sandbox.backend import MOST_TOOLCHAINS, Request
 from pipeline.sandbox.cell import Cell
 from pipeline.sandbox.errors import Unavailable
 from pipeline.sandbox.firecracker.machine import VSOCK, Machine, find_binaries
@@ -17,7 +17,8 @@ from pipeline.sandbox.images.kernel import cpio
 from pipeline.sandbox.root import digest, guest_program
 from pipeline.sandbox.tools import find_tool, run_tool
 
-DRIVES = ("root", "checkout", "layer")
+BLANK_DRIVES = ("checkout", "layer", *(f"toolchain{number}" for number in range(MOST_TOOLCHAINS)))
+"""A snapshot's devices are fixed, so it has every drive that a sandbox may need. They follow the root."""
 KERNEL_MB = 96
 _BOOT_ARGUMENTS = (
     "console=ttyS0 quiet reboot=k panic=-1 pci=off i8042.noaux i8042.nomux i8042.dumbkbd cryptomgr.notests"
@@ -36,9 +37,8 @@ class Snapshots:
         caps, firecracker = request.caps, os.stat(find_binaries()[0])
         software = firecracker.st_size, firecracker.st_mtime, os.uname().release, _processor()
         guest = request.root.id, self._kernel.resolve().name, guest_program(self._state).name, _init(request)
-        folder = (
-            self._state / "snapshots" / digest(software, guest, caps.cpus, caps.memory_mb, _BOOT_ARGUMENTS)
-        )
+        machine = caps.cpus, caps.memory_mb, _BOOT_ARGUMENTS, BLANK_DRIVES
+        folder = self._state / "snapshots" / digest(software, guest, machine)
         build_once(folder, lambda draft: self._take(request, draft))
         os.utime(folder)
         return folder
@@ -54,7 +54,7 @@ class Snapshots:
         program = guest_program(self._state)
         files = {f"program/{file.relative_to(program)}": file.read_bytes() for file in program.rglob("*.py*")}
         initramfs = (self._kernel / "initramfs").read_bytes() + cpio({**files, "init": _init(request)})
-        for name, content in ("initramfs", initramfs), ("checkout", bytes(512)), ("layer", bytes(512)):
+        for name, content in {"initramfs": initramfs, **dict.fromkeys(BLANK_DRIVES, bytes(512))}.items():
             (machine.jail / name).write_bytes(content)
             (machine.jail / name).chmod(0o444)
         machine.give("kernel", self._kernel / "kernel")
@@ -70,7 +70,7 @@ class Snapshots:
             initrd_path="initramfs",
             boot_args=_BOOT_ARGUMENTS,
         )
-        for name in DRIVES:
+        for name in "root", *BLANK_DRIVES:
             machine.call(
                 "PUT",
                 f"/drives/{name}",

@@ -15,13 +15,11 @@ import time
 from .frames import Frame
 from .linux import MS_NODEV, MS_NOSUID, MS_RDONLY, Libc
 from .main import supervise
-from .scratch import CHECKOUT, LAYER
 from .stream import HostGone, Stream
 
 PORT = 1024
 _SIOCSIFFLAGS, _IFF_UP_LOOPBACK_RUNNING = 0x8914, 0x49
 _RNDADDENTROPY, _RNDRESEEDCRNG = 0x40085203, 0x5207
-_DRIVES = {"checkout": ("/dev/vdb", CHECKOUT), "layer": ("/dev/vdc", LAYER)}
 
 
 def _boot() -> None:
@@ -42,11 +40,11 @@ def _wake(frame: Frame) -> None:
             random, _RNDADDENTROPY, struct.pack("ii", 8 * len(frame.data), len(frame.data)) + frame.data
         )
         fcntl.ioctl(random, _RNDRESEEDCRNG)
-    for name, size in frame.fields["drives"].items():
-        device, place = _DRIVES[name]
+    for device, size, place in frame.fields["drives"]:
         with open(device, "rb", buffering=0) as drive:
             while drive.seek(0, os.SEEK_END) != size:  # the kernel learns the new size by an interrupt
                 time.sleep(0.002)
+        os.makedirs(place, exist_ok=True)
         Libc().mount(device, place, "erofs", MS_RDONLY | MS_NOSUID | MS_NODEV)
 
 
