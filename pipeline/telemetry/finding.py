@@ -1,4 +1,4 @@
-"""What a part says of its own health, for `fixbox doctor`."""
+"""The result of one of `fixbox doctor`'s checks."""
 
 from typing import NamedTuple
 
@@ -8,4 +8,4 @@ class Finding(NamedTuple):
     ok: bool
     detail: str
     mend: str = ""
-    """Empty unless the check failed."""
+    """What to do about it. Empty unless the check failed."""

@@ -11,18 +11,7 @@ from pipeline.telemetry.redaction import redact
 
 _run_id: ContextVar[str | None] = ContextVar("run_id", default=None)
 
-# Below WARNING these log whole URLs, request bodies or SQL parameters.
-_TALKATIVE = (
-    "httpx",
-    "httpx2",
-    "httpcore",
-    "httpcore2",
-    "urllib3",
-    "github",
-    "anthropic",
-    "openai",
-    "sqlalchemy",
-)
+_OUR_PACKAGES = ("cli", "dashboard", "pipeline", "webhooks", "workers")
 _CONTROLS = {code: f"\\x{code:02x}" for code in (*range(0x20), *range(0x7F, 0xA0)) if chr(code) not in "\n\t"}
 
 
@@ -30,10 +19,16 @@ def configure_logs(*, as_json: bool, secrets: Sequence[str], level: int = loggin
     """Replaces the root logger's handlers, so calling it again is safe."""
     handler = logging.StreamHandler()
     handler.setFormatter(_Formatter(as_json, secrets))
-    logging.basicConfig(level=level, handlers=[handler], force=True)
+    handler.addFilter(_is_wanted)
+    logging.basicConfig(level=max(level, logging.WARNING), handlers=[handler], force=True)
+    for name in _OUR_PACKAGES:
+        logging.getLogger(name).setLevel(level)
     logging.captureWarnings(True)
-    for name in (*_TALKATIVE, "alembic", "celery", "kombu", "uvicorn"):
-        logging.getLogger(name).setLevel(logging.WARNING)
+
+
+def _is_wanted(record: logging.LogRecord) -> bool:
+    """Below WARNING, libraries log whole URLs, request bodies and SQL parameters."""
+    return record.levelno >= logging.WARNING or record.name.partition(".")[0] in _OUR_PACKAGES
 
 
 @contextmanager

@@ -6,7 +6,7 @@ import pytest
 
 from pipeline.telemetry.logs import configure_logs, run_context
 
-log = logging.getLogger("fixbox.test")
+log = logging.getLogger("pipeline.test")
 
 
 @pytest.fixture(autouse=True)
