@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import random
 import ssl
 from collections.abc import Callable, Sequence
 
@@ -13,12 +12,21 @@ from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse
 from pydantic_ai.models import Model, ModelRequestParameters
 from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
+from tenacity import (
+    AsyncRetrying,
+    RetryCallState,
+    retry_if_exception,
+    stop_after_attempt,
+    wait_exponential,
+    wait_random,
+)
 
 from pipeline.config.settings import Settings
 from pipeline.errors import FixboxError, TryLater, UsageError
 from pipeline.fixers.model.endpoint import Endpoint
 
-BACK_OFF_SECONDS = (0.5, 1, 2)
+ATTEMPTS = 4
+BACK_OFF = wait_exponential(multiplier=0.5) + wait_random(0, 0.125)
 LONGEST_WAIT_SECONDS = 30
 """A server that asks for a longer wait gets it from the queue, where no worker or sandbox is held."""
 
@@ -29,6 +37,16 @@ class TooLong(FixboxError):
 
 class Declined(FixboxError):
     """The provider's content filter stopped the reply."""
+
+
+def _is_brief_outage(error: BaseException) -> bool:
+    return isinstance(error, TryLater) and (error.seconds or 0) <= LONGEST_WAIT_SECONDS
+
+
+def _seconds_to_wait(state: RetryCallState) -> float:
+    error = state.outcome.exception() if state.outcome else None
+    asked_for = error.seconds if isinstance(error, TryLater) else None
+    return max(asked_for or 0, BACK_OFF(state))
 
 
 class ModelClient:
@@ -65,21 +83,28 @@ class ModelClient:
         tools: Sequence[ToolDefinition],
         progress: Callable[[str], None],
     ) -> ModelResponse:
-        waits = iter(BACK_OFF_SECONDS)
-        while True:
-            try:
-                return await self._send(messages, tools)
-            except failures.ModelEmptyResponseError:
-                return ModelResponse(parts=[], model_name=self.endpoint.model)
-            # The SDKs meet a 200 of the wrong shape with whatever error that happens to cause.
-            except (RuntimeError, ValueError, TypeError, AttributeError, LookupError) as failure:
-                error = self._explain(failure)
-            wait = next(waits, None)
-            if not isinstance(error, TryLater) or wait is None or (error.seconds or 0) > LONGEST_WAIT_SECONDS:
-                raise error
-            wait = max(error.seconds or 0, wait * random.uniform(1, 1.25))
-            progress(f"The model did not answer; asking again in {wait:.1f} s")
-            await asyncio.sleep(wait)
+        def announce(state: RetryCallState) -> None:
+            progress(f"The model did not answer; asking again in {state.upcoming_sleep:.1f} s")
+
+        retrying = AsyncRetrying(
+            retry=retry_if_exception(_is_brief_outage),
+            stop=stop_after_attempt(ATTEMPTS),
+            wait=_seconds_to_wait,
+            before_sleep=announce,
+            reraise=True,
+        )
+        return await retrying(self._attempt, messages, tools)
+
+    async def _attempt(
+        self, messages: Sequence[ModelMessage], tools: Sequence[ToolDefinition]
+    ) -> ModelResponse:
+        try:
+            return await self._send(messages, tools)
+        except failures.ModelEmptyResponseError:
+            return ModelResponse(parts=[], model_name=self.endpoint.model)
+        # The SDKs meet a 200 of the wrong shape with whatever error that happens to cause.
+        except (RuntimeError, ValueError, TypeError, AttributeError, LookupError) as failure:
+            raise self._explain(failure) from None
 
     async def _send(self, messages: Sequence[ModelMessage], tools: Sequence[ToolDefinition]) -> ModelResponse:
         timeout = httpx2.Timeout(self.settings.timeout_seconds, connect=10)
