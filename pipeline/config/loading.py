@@ -55,6 +55,7 @@ def _holds(values: Any, location: Location) -> bool:
 
 
 def _from_environment() -> dict[str, Any]:
+    """pydantic-settings would pass over a misspelt table, and refuse one plain value for a list."""
     values: dict[str, Any] = {}
     for name, text in os.environ.items():
         if not name.startswith(PREFIX) or not text:

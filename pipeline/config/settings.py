@@ -27,7 +27,7 @@ class TaskSettings(Section):
 
 class WorkerSettings(Section):
     runs: PositiveInt = 2
-    """How many runs one worker drives at once."""
+    """How many runs one worker works on at once."""
     lease_seconds: PositiveFloat = 20
     sweep_seconds: PositiveFloat = 1
     retry_seconds: PositiveFloat = 5
@@ -38,7 +38,7 @@ class WorkerSettings(Section):
 
 class Retention(Section):
     days: PositiveFloat = 90
-    """How long a change that is at rest is kept, with its runs, logs and receipts."""
+    """How long a change with no run under way is kept, with its runs, logs and receipts."""
     delivery_days: PositiveFloat = 14
     """Longer than GitHub keeps deliveries, or catching up would take old ones for new."""
     cache_mb: PositiveInt = 20_480

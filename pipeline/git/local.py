@@ -79,7 +79,7 @@ class LocalRepository:
             done = self._git("update-ref", "-m", "fixbox: fast-forward", ref, new, old)
         if done.returncode:
             raise UsageError(
-                f"{branch} was not moved ({one_line(done.stderr)}); mend that and approve again."
+                f"{branch} was not moved ({one_line(done.stderr)}); correct that and approve again."
             )
 
     def _ask(self, *args: str) -> str | None:

@@ -38,6 +38,7 @@ __all__ = [
     "MissingRef",
     "PushRefused",
     "Remote",
+    "TreeEntry",
 ]
 
 LINK, SUBMODULE = "120000", "160000"
@@ -58,7 +59,7 @@ class Merged:
     conflicts: list[str]
 
 
-class Entry(NamedTuple):
+class TreeEntry(NamedTuple):
     mode: str
     sha: str
     size: int
@@ -132,13 +133,13 @@ class Mirror:
     def tree(self, rev: str) -> str:
         return self._text("rev-parse", "--verify", f"{_rev(rev)}^{{tree}}")
 
-    def entries(self, rev: str) -> dict[str, Entry]:
+    def entries(self, rev: str) -> dict[str, TreeEntry]:
         """Every file, link and submodule, by path."""
         entries = {}
         for record in _fields(self.git("ls-tree", "-r", "-z", "--long", _rev(rev))):
             facts, path = record.split("\t", 1)
             mode, _, sha, size = facts.split()
-            entries[path] = Entry(mode, sha, int(size) if size.isdigit() else 0)
+            entries[path] = TreeEntry(mode, sha, int(size) if size.isdigit() else 0)
         return entries
 
     def files(self, rev: str) -> list[str]:
@@ -201,13 +202,13 @@ class Mirror:
     def changes(self, old: str, new: str) -> list[FileChange]:
         return parse_changes(self._compare(old, new, "-z", "--raw", "--numstat"))
 
-    def changed_entries(self, old: str, new: str) -> dict[str, Entry | None]:
+    def changed_entries(self, old: str, new: str) -> dict[str, TreeEntry | None]:
         """Each path that differs, as `new` has it (None: deleted). Sizes are not looked up."""
         fields = _fields(self.git("diff-tree", "-r", "-z", "--raw", "--no-renames", _rev(old), _rev(new)))
         changed = {}
         for record, path in zip(fields[::2], fields[1::2], strict=True):
             _, mode, _, sha, letter = record.split(" ")
-            changed[path] = None if letter == "D" else Entry(mode, sha, 0)
+            changed[path] = None if letter == "D" else TreeEntry(mode, sha, 0)
         return changed
 
     def digest(self, old: str, new: str) -> str:
@@ -301,3 +302,7 @@ def _rev(rev: str) -> str:
 
 def _fields(output: bytes) -> list[str]:
     return os.fsdecode(output).split("\0")[:-1]
+
+
+# Former names, for the modules that still import them.
+Entry = TreeEntry

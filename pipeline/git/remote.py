@@ -22,7 +22,7 @@ class PushRefused(FixboxError):
     """The remote will not take this push, and trying again will not help."""
 
 
-_PASSING_TROUBLE = re.compile(
+_TRANSIENT = re.compile(
     r"error: (5\d\d|429|408)|HTTP (5\d\d|429|408)|Could not resolve|Failed to connect|Couldn't connect"
     r"|Connection (refused|reset)|timed out|too slow|early EOF|hung up|Empty reply|unexpected disconnect"
     r"|(Recv|Send) failure|transfer closed|non-properly terminated|Internal Server Error",
@@ -90,7 +90,7 @@ class Remote:
         if _DENIED.search(complaint):
             kind = PushRefused if pushing else FixboxError
             return kind(f"{self.address} refused access ({said}); check the token and its permissions.")
-        if not self.is_local and _PASSING_TROUBLE.search(complaint):
+        if not self.is_local and _TRANSIENT.search(complaint):
             return TryLater(f"{self.address} is not answering ({said}).")
         if pushing:
             return PushRefused(f"{self.address} refused the push ({said}).")

@@ -2,161 +2,178 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any, Literal
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
 
 from pipeline.github import events
-from pipeline.github.client.errors import BadPayload
+from pipeline.github import payload_models as models
 from pipeline.github.events import GitHubEvent
-from pipeline.github.fields import Fields
+from pipeline.untrusted.payloads import BadPayload, Ignored
 
 __all__ = ["BadPayload", "Ignored", "parse"]
 
-DELETED_USER = "ghost"
+Model = TypeVar("Model", bound=models.Payload)
 
-
-@dataclass(frozen=True)
-class Ignored:
-    reason: str
+_WANTED = {
+    "string_type": "text",
+    "too_short": "text",
+    "int_type": "a whole number",
+    "greater_than_equal": "a whole number",
+    "less_than": "a whole number",
+    "list_type": "a list",
+    "model_type": "an object",
+}
 
 
 def parse(event_name: str, payload: Any, *, app_id: int | None = None) -> GitHubEvent | Ignored:
     """With `app_id`, the results of our own checks and re-runs of other Apps' are ignored."""
     if not isinstance(payload, dict):
         raise BadPayload("The payload must be a JSON object; send it as GitHub does.")
-    body = Fields(payload)
     action = payload.get("action")
     name = f"{event_name}.{action}" if isinstance(action, str) else event_name
     if (read := _READERS.get(name)) is None:
         return Ignored(f"Fixbox does not act on {name[:80]!a}.")
-    if app_id is not None and event_name in ("check_run", "check_suite"):
-        ours = body.maybe_number(f"{event_name}.app.id") == app_id
-        if ours and action == "completed":
-            return Ignored("This is the result of Fixbox's own check.")
-        if not ours and action != "completed":
-            return Ignored("This check belongs to another App.")
-    return read(body)
+    if reason := _reason_to_ignore(name, _validate(models.Preview, payload), app_id):
+        return Ignored(reason)
+    return read(payload)
 
 
-def _labelled(body: Fields) -> GitHubEvent | Ignored:
-    if not body.has("label"):
-        return Ignored("The event names no label.")
-    item = body["issue" if body.has("issue") else "pull_request"]
-    subject, label, at = _subject(body), body.text("label.name"), item.time("updated_at")
-    facts = _facts(body, at, "labelled", subject.number, label, body.text("sender.login"), at)
-    return events.IssueLabelled(**facts, subject=subject, label=label)
+def _validate(model: type[Model], payload: dict[str, Any]) -> Model:
+    try:
+        return model.model_validate(payload)
+    except ValidationError as error:
+        # A wrong value says more about the sender's mistake than an absent one.
+        fault = min(error.errors(), key=lambda each: each["type"] == "missing")
+    wanted = _WANTED.get(fault["type"]) or fault["msg"].removeprefix("Value error, ")
+    problem = "is missing" if fault["type"] == "missing" else f"must be {wanted}"
+    raise BadPayload(f"The payload's {'.'.join(map(str, fault['loc']))} {problem}; send it as GitHub does.")
 
 
-def _comment(body: Fields) -> GitHubEvent | Ignored:
-    comment, inline = body["comment"], not body.has("issue")
-    text, comment_id = comment.text("body", ""), comment.number("id")
-    if inline and "/fixbox" not in text.lower():
+def _reason_to_ignore(name: str, seen: models.Preview, app_id: int | None) -> str | None:
+    match name.split("."):
+        case [_, "labeled"] if seen.label is None:
+            return "The event names no label."
+        case ["pull_request", "edited"] if seen.old_base is None:
+            return "Only the pull request's text was edited."
+        case ["pull_request_review", "submitted"] if seen.review_state is not None:
+            if seen.review_state.lower() not in ("approved", "changes_requested", "commented"):
+                return "The review is neither an approval, a request for changes nor a comment."
+        case ["check_run" | "check_suite", "rerequested"] if app_id not in (None, seen.app_id):
+            return "This check belongs to another App."
+        case ["check_run" | "check_suite", "completed"]:
+            if app_id is not None and seen.app_id == app_id:
+                return "This is the result of Fixbox's own check."
+            if seen.app_slug == "github-actions":
+                return "A workflow's checks are handled once, when the whole workflow ends."
+            if seen.check_run_conclusion == "success":
+                return "A passing check is handled when its suite ends."
+    return None
+
+
+def _labelled(payload: dict[str, Any]) -> GitHubEvent:
+    body = _validate(models.LabelPayload, payload)
+    at = body.updated_at
+    common = _common(body, at, "labelled", body.subject.number, body.label, body.sender.login, at)
+    return events.IssueLabelled(**common, subject=_subject(body), label=body.label)
+
+
+def _comment(payload: dict[str, Any]) -> GitHubEvent | Ignored:
+    body = _validate(models.CommentPayload, payload)
+    comment, inline = body.comment, body.issue is None
+    if inline and "/fixbox" not in comment.body.lower():
         return Ignored("An inline comment with no command is read with its review.")
     return events.CommentCreated(
-        **_facts(body, comment.time("created_at"), "inline" if inline else "comment", comment_id),
+        **_common(body, comment.created_at, "inline" if inline else "comment", comment.id),
         subject=_subject(body),
-        comment_id=comment_id,
-        body=text,
-        url=comment.text("html_url", ""),
-        thread_id=(comment.maybe_number("in_reply_to_id") or comment_id) if inline else None,
-        review_id=comment.maybe_number("pull_request_review_id"),
-        path=comment.maybe_text("path"),
-        line=comment.maybe_number("line") or comment.maybe_number("original_line"),
+        comment_id=comment.id,
+        body=comment.body,
+        url=comment.html_url,
+        thread_id=(comment.in_reply_to_id or comment.id) if inline else None,
+        review_id=comment.pull_request_review_id,
+        path=comment.path or None,
+        line=comment.line or comment.original_line,
     )
 
 
-def _issue_closed(body: Fields) -> GitHubEvent:
-    number, at = body.number("issue.number"), body.time("issue.updated_at")
-    return events.IssueClosed(**_facts(body, at, "issue", number, body.text("action"), at), number=number)
+def _issue_closed(payload: dict[str, Any]) -> GitHubEvent:
+    body = _validate(models.IssueClosedPayload, payload)
+    common = _common(body, body.updated_at, "issue", body.number, body.action, body.updated_at)
+    return events.IssueClosed(**common, number=body.number)
 
 
-def _review_submitted(body: Fields) -> GitHubEvent | Ignored:
-    review = body["review"]
-    state: Any = review.text("state").lower()
-    if state not in ("approved", "changes_requested", "commented"):
-        return Ignored("The review is neither an approval, a request for changes nor a comment.")
-    at = review.time("submitted_at") if review.has("submitted_at") else None
+def _review_submitted(payload: dict[str, Any]) -> GitHubEvent:
+    body = _validate(models.ReviewPayload, payload)
+    state: Any = body.state.lower()
     return events.ReviewSubmitted(
-        **_facts(body, at, "review", review.number("id")),
+        **_common(body, body.review.submitted_at, "review", body.review.id),
         pull=_pull(body),
-        review_id=review.number("id"),
+        review_id=body.review.id,
         state=state,
-        commit=review.sha("commit_id") if review.has("commit_id") else None,
-        body=review.text("body", ""),
+        commit=body.review.commit_id,
+        body=body.review.body,
     )
 
 
-def _review_dismissed(body: Fields) -> GitHubEvent:
-    review_id = body.number("review.id")
-    return events.ReviewDismissed(
-        **_facts(body, None, "dismissed", review_id),
-        pull=_pull(body),
-        review_id=review_id,
-    )
+def _review_dismissed(payload: dict[str, Any]) -> GitHubEvent:
+    body = _validate(models.DismissalPayload, payload)
+    common = _common(body, None, "dismissed", body.review_id)
+    return events.ReviewDismissed(**common, pull=_pull(body), review_id=body.review_id)
 
 
-def _pull_changed(body: Fields) -> GitHubEvent | Ignored:
-    said = body.text("action")
-    if said == "edited" and not body.has("changes.base"):
-        return Ignored("Only the pull request's text was edited.")
-    action: Any = {"synchronize": "synchronised", "edited": "retargeted"}.get(said, said)
-    pull, at = _pull(body), body.time("pull_request.updated_at")
-    facts = _facts(body, at, "pull", pull.number, action, pull.head_sha, at)
-    return events.PullChanged(**facts, action=action, pull=pull)
+def _pull_changed(payload: dict[str, Any]) -> GitHubEvent:
+    body = _validate(models.PullChangedPayload, payload)
+    action: Any = {"synchronize": "synchronised", "edited": "retargeted"}.get(body.action, body.action)
+    pull, at = _pull(body), body.updated_at
+    common = _common(body, at, "pull", pull.number, action, pull.head_sha, at)
+    return events.PullChanged(**common, action=action, pull=pull)
 
 
-def _workflow_run(body: Fields) -> GitHubEvent | Ignored:
-    run = body["workflow_run"]
+def _workflow_run(payload: dict[str, Any]) -> GitHubEvent | Ignored:
+    body = _validate(models.WorkflowRunPayload, payload)
+    run = body.workflow_run
     return _build(
-        run.maybe_text("conclusion"),
-        **_facts(body, run.time("updated_at"), "workflow", run.number("id"), run.maybe_number("run_attempt")),
+        run.conclusion,
+        **_common(body, run.updated_at, "workflow", run.id, run.run_attempt),
         source="workflow_run",
-        name=run.text("name", "workflow"),
-        head_sha=run.sha("head_sha"),
-        head_branch=run.maybe_text("head_branch"),
-        url=run.maybe_text("html_url"),
-        workflow_run_id=run.number("id"),
+        name=run.name,
+        head_sha=run.head_sha,
+        head_branch=run.head_branch or None,
+        url=run.html_url or None,
+        workflow_run_id=run.id,
     )
 
 
-def _check_completed(body: Fields) -> GitHubEvent | Ignored:
-    source: Literal["check_run", "check_suite"] = "check_run" if body.has("check_run") else "check_suite"
-    check = body[source]
-    if check.maybe_text("app.slug") == "github-actions":
-        return Ignored("A workflow's checks are handled once, when the whole workflow ends.")
-    if source == "check_run" and check.maybe_text("conclusion") == "success":
-        return Ignored("A passing check is handled when its suite ends.")
-    when = "completed_at" if source == "check_run" else "updated_at"
-    at = check.time(when) if check.has(when) else None
-    branch = check.maybe_text("head_branch") or check.maybe_text("check_suite.head_branch")
+def _check_completed(payload: dict[str, Any]) -> GitHubEvent | Ignored:
+    body = _validate(models.CheckPayload, payload)
+    check, source = body.check, "check_run" if payload.get("check_run") else "check_suite"
     return _build(
-        check.maybe_text("conclusion"),
-        **_facts(body, at, source, check.number("id"), check.maybe_text("conclusion"), at),
+        check.conclusion,
+        **_common(body, check.finished_at, source, check.id, check.conclusion, check.finished_at),
         source=source,
-        name=check.maybe_text("name") or check.text("app.name", "check"),
-        head_sha=check.sha("head_sha"),
-        head_branch=branch,
-        url=check.maybe_text("html_url"),
+        name=check.name or check.app_name,
+        head_sha=check.head_sha,
+        head_branch=check.head_branch or None,
+        url=check.html_url or None,
     )
 
 
-def _status(body: Fields) -> GitHubEvent | Ignored:
-    sha = body.sha("sha")
-    branches = [each.text("name") for each in body.each("branches") if each.text("commit.sha", "") == sha]
-    default = body.maybe_text("repository.default_branch")
+def _status(payload: dict[str, Any]) -> GitHubEvent | Ignored:
+    body = _validate(models.StatusPayload, payload)
+    branches = [branch.name for branch in body.branches if branch.sha == body.sha]
     return _build(
-        body.text("state"),
-        **_facts(body, body.time("updated_at"), "status", body.number("id")),
+        body.state,
+        **_common(body, body.updated_at, "status", body.id),
         source="status",
-        name=body.text("context"),
-        head_sha=sha,
-        head_branch=default if default in branches else next(iter(branches), None),
-        url=body.maybe_text("target_url"),
+        name=body.context,
+        head_sha=body.sha,
+        head_branch=body.default_branch if body.default_branch in branches else next(iter(branches), None),
+        url=body.target_url or None,
     )
 
 
-def _build(conclusion: str | None, **values: Any) -> GitHubEvent | Ignored:
+def _build(conclusion: str, **values: Any) -> GitHubEvent | Ignored:
     if conclusion in ("failure", "timed_out", "error"):
         return events.BuildFailed(**values)
     if conclusion in ("success", "neutral", "skipped"):
@@ -164,31 +181,27 @@ def _build(conclusion: str | None, **values: Any) -> GitHubEvent | Ignored:
     return Ignored("The build neither failed nor passed.")
 
 
-def _check_pressed(body: Fields) -> GitHubEvent:
-    check = body["check_run" if body.has("check_run") else "check_suite"]
-    finished = check.maybe_text("completed_at") or check.maybe_text("updated_at")
-    return events.CheckPressed(
-        **_facts(body, None, "pressed", check.number("id"), finished, body.text("sender.login")),
-        head_sha=check.sha("head_sha"),
-    )
+def _check_pressed(payload: dict[str, Any]) -> GitHubEvent:
+    body = _validate(models.RerunPayload, payload)
+    common = _common(body, None, "pressed", body.id, body.finished or None, body.sender.login)
+    return events.CheckPressed(**common, head_sha=body.head_sha)
 
 
-def _merge_group(body: Fields) -> GitHubEvent:
-    group = body["merge_group"]
-    last = re.search(r"/pr-([0-9]{1,9})-[0-9a-f]+$", group.text("head_ref"))
+def _merge_group(payload: dict[str, Any]) -> GitHubEvent:
+    body = _validate(models.MergeGroupPayload, payload)
+    last = re.search(r"/pr-([0-9]{1,9})-[0-9a-f]+$", body.head_ref)
     return events.MergeGroupQueued(
-        **_facts(body, None, "merge_group", group.sha("head_sha")),
-        head_sha=group.sha("head_sha"),
+        **_common(body, None, "merge_group", body.head_sha),
+        head_sha=body.head_sha,
         pull_number=int(last[1]) if last else None,
     )
 
 
-def _repository_moved(body: Fields) -> GitHubEvent:
-    owner, name = body.repository_name("repository.full_name").split("/")
-    before = body["changes.owner.from"]
-    owner = before.maybe_text("organization.login") or before.text("user.login", owner)
-    name = body.text("changes.repository.name.from", name)
-    return events.RepositoryMoved(**_facts(body, None), old_name=f"{owner}/{name}")
+def _repository_moved(payload: dict[str, Any]) -> GitHubEvent:
+    body = _validate(models.MovePayload, payload)
+    owner, name = body.repository.full_name.split("/")
+    old_name = f"{body.old_owner or owner}/{body.old_name or name}"
+    return events.RepositoryMoved(**_common(body, None), old_name=old_name)
 
 
 _INSTALLATION_ACTIONS: dict[str, Any] = {
@@ -200,71 +213,68 @@ _INSTALLATION_ACTIONS: dict[str, Any] = {
 }
 
 
-def _installation(body: Fields) -> GitHubEvent:
-    action = _INSTALLATION_ACTIONS.get(body.text("action"), "repositories")
-    added = body.each("repositories" if action == "created" else "repositories_added")
-    removed = body.each("repositories" if action == "deleted" else "repositories_removed")
-    account = body["installation.account"]
+def _installation(payload: dict[str, Any]) -> GitHubEvent:
+    body = _validate(models.InstallationPayload, payload)
+    action = _INSTALLATION_ACTIONS.get(body.action, "repositories")
+    added = body.repositories if action == "created" else body.repositories_added
+    removed = body.repositories if action == "deleted" else body.repositories_removed
     return events.InstallationChanged(
         key=None,
         at=datetime.now(UTC),
-        sender=_sender(body),
-        installation_id=body.number("installation.id"),
+        sender=_actor(body.sender),
+        installation_id=body.installation_id,
         action=action,
-        account=account.maybe_text("login") or account.text("slug"),
+        account=body.account,
         added=tuple(map(_repository, added)),
         removed=tuple(map(_repository, removed)),
     )
 
 
-def _facts(body: Fields, at: datetime | None, *identity: object) -> dict[str, Any]:
-    repository = _repository(body["repository"])
+def _common(body: models.RepositoryPayload, at: datetime | None, *identity: object) -> dict[str, Any]:
+    """The fields of every event. `identity` makes its key, which is stored, so its spelling must stay."""
     return {
-        "key": ":".join(map(str, ("github", repository.id, *identity))) if identity else None,
+        "key": ":".join(map(str, ("github", body.repository.id, *identity))) if identity else None,
         "at": at or datetime.now(UTC),
-        "sender": _sender(body),
-        "installation_id": body.maybe_number("installation.id"),
-        "repository": repository,
+        "sender": _actor(body.sender),
+        "installation_id": body.installation_id,
+        "repository": _repository(body.repository),
     }
 
 
-def _sender(body: Fields) -> events.Actor:
-    login = body.text("sender.login")
-    is_bot = body.maybe_text("sender.type") == "Bot" or login.endswith("[bot]")
-    return events.Actor(login=login, is_bot=is_bot)
+def _actor(sender: models.SenderJson) -> events.Actor:
+    return events.Actor(login=sender.login, is_bot=sender.type == "Bot" or sender.login.endswith("[bot]"))
 
 
-def _repository(item: Fields) -> events.RepositoryRef:
-    name = item.repository_name("full_name")
-    return events.RepositoryRef(id=item.number("id"), full_name=name, private=item.flag("private"))
+def _repository(repository: models.RepositoryJson) -> events.RepositoryRef:
+    return events.RepositoryRef(id=repository.id, full_name=repository.full_name, private=repository.private)
 
 
-def _subject(body: Fields) -> events.Subject:
-    item = body["issue" if body.has("issue") else "pull_request"]
+def _subject(body: models.SubjectPayload) -> events.Subject:
+    subject = body.subject
     return events.Subject(
-        number=item.number("number"),
-        title=item.text("title"),
-        body=item.text("body", ""),
-        author=item.text("user.login", DELETED_USER),
-        url=item.text("html_url", ""),
-        is_pull=not body.has("issue") or item.has("pull_request"),
-        is_open=item.text("state", "open") == "open",
+        number=subject.number,
+        title=subject.title,
+        body=subject.body,
+        author=subject.author,
+        url=subject.html_url,
+        is_pull=body.issue is None or subject.pull_request is not None,
+        is_open=subject.state == "open",
     )
 
 
-def _pull(body: Fields) -> events.PullRef:
-    pull = body["pull_request"]
+def _pull(body: models.PullPayload) -> events.PullRef:
+    pull = body.pull_request
     return events.PullRef(
-        number=pull.number("number"),
-        author=pull.text("user.login", DELETED_USER),
-        head_sha=pull.sha("head.sha"),
-        head_branch=pull.text("head.ref"),
-        base_branch=pull.text("base.ref"),
-        is_fork=pull.maybe_number("head.repo.id") != body.number("repository.id"),
+        number=pull.number,
+        author=pull.author,
+        head_sha=pull.head_sha,
+        head_branch=pull.head_branch,
+        base_branch=pull.base_branch,
+        is_fork=pull.head_repository_id != body.repository.id,
     )
 
 
-_READERS: dict[str, Callable[[Fields], GitHubEvent | Ignored]] = {
+_READERS: dict[str, Callable[[dict[str, Any]], GitHubEvent | Ignored]] = {
     "issues.labeled": _labelled,
     "issues.closed": _issue_closed,
     "issues.deleted": _issue_closed,

@@ -1,4 +1,4 @@
-"""What Jira can tell us, as a closed union. A webhook and a poll give one happening the same `key`."""
+"""What Jira can tell us, as a closed union. A webhook and a poll give one event the same `key`."""
 
 from typing import Annotated, Any, Literal
 
@@ -23,7 +23,7 @@ class TicketText(Record):
     description: Markup
 
 
-class _Event(Record):
+class _TicketEvent(Record):
     key: str
     at: AwareDatetime
     """By Jira's clock."""
@@ -31,7 +31,7 @@ class _Event(Record):
     """Its id, which outlives a move; or its key, where Automation sent only that."""
 
 
-class TicketChanged(_Event):
+class TicketChanged(_TicketEvent):
     kind: Literal["ticket_changed"] = "ticket_changed"
     by: Person | None
     labels_added: tuple[str, ...] = ()
@@ -45,7 +45,7 @@ class TicketChanged(_Event):
         return label.lower() in map(str.lower, self.labels_added)
 
 
-class TicketCommented(_Event):
+class TicketCommented(_TicketEvent):
     kind: Literal["ticket_commented"] = "ticket_commented"
     by: Person | None
     comment: str
@@ -53,13 +53,13 @@ class TicketCommented(_Event):
     restricted: bool
 
 
-class AutomationAsked(_Event):
+class AutomationAsked(_TicketEvent):
     kind: Literal["automation_asked"] = "automation_asked"
     by: Person
     command: Literal["fix", "plan"] = "fix"
 
 
-class TicketDeleted(_Event):
+class TicketDeleted(_TicketEvent):
     kind: Literal["ticket_deleted"] = "ticket_deleted"
 
 

@@ -3,15 +3,22 @@
 import hashlib
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 
 from pydantic import AwareDatetime, Field, ValidationError
 
 from pipeline.config.section import AnyCase
-from pipeline.errors import UsageError
-from pipeline.jira.client.records import AccountName, Comment, FieldChange, Id, Issue, Key, Shape, User
+from pipeline.jira.client.records import (
+    AccountName,
+    FieldChange,
+    Id,
+    JiraComment,
+    JiraIssue,
+    JiraModel,
+    Key,
+    User,
+)
 from pipeline.jira.events import (
     AutomationAsked,
     JiraEvent,
@@ -20,41 +27,35 @@ from pipeline.jira.events import (
     TicketCommented,
     TicketDeleted,
 )
+from pipeline.untrusted.payloads import BadPayload, Ignored
+
+__all__ = ["AUTOMATION_BODY", "BadPayload", "Ignored", "happenings", "parse"]
 
 AUTOMATION_BODY = '{"key": "{{issue.key}}", "actor": "{{initiator.accountId}}", "at": "{{issue.updated}}"}'
 
 _REVISIONS = {"summary", "description", "key", "project", "security"}
 
 
-class BadPayload(UsageError):
-    pass
-
-
-@dataclass(frozen=True)
-class Ignored:
-    reason: str
-
-
-class _Changelog(Shape):
+class _Changelog(JiraModel):
     id: Id | None = None
     items: tuple[FieldChange, ...] = ()
 
 
-class _IssueHook(Shape):
+class _IssueHook(JiraModel):
     timestamp: AwareDatetime = Field(default_factory=lambda: datetime.now(UTC))
-    issue: Issue
+    issue: JiraIssue
     user: User = User()
     changelog: _Changelog = _Changelog()
-    comment: Comment | None = None
+    comment: JiraComment | None = None
     action: str = Field("issue_commented", validation_alias="issue_event_type_name")
 
 
-class _CommentHook(Shape):
-    comment: Comment
-    issue: Issue | None = None
+class _CommentHook(JiraModel):
+    comment: JiraComment
+    issue: JiraIssue | None = None
 
 
-class _Automation(Shape):
+class _Automation(JiraModel):
     key: Key
     actor: AccountName
     at: AwareDatetime
@@ -80,7 +81,7 @@ def parse(payload: dict[str, Any]) -> list[JiraEvent] | Ignored:
     return Ignored("Fixbox does not use this kind of event.")
 
 
-def happenings(issue: Issue) -> Iterator[JiraEvent]:
+def happenings(issue: JiraIssue) -> Iterator[JiraEvent]:
     """The events that webhooks would have sent about a ticket, rebuilt from its history."""
     if issue.created:
         history = sorted(issue.history, key=lambda entry: entry.created)
@@ -161,7 +162,7 @@ def _changed(key: str, at: datetime, ticket: str, by: User, items: Sequence[Fiel
     )
 
 
-def _commented(comment: Comment, ticket: str) -> TicketCommented:
+def _commented(comment: JiraComment, ticket: str) -> TicketCommented:
     return TicketCommented(
         key=f"jira:comment:{comment.id}",
         at=comment.created,

@@ -62,6 +62,7 @@ def test_a_file_reads_the_same_however_it_was_saved(load, saved):
         ("a = = 1", {}, "line 1"),
         ("test =\xa0'x'", {}, "no-break space"),
         ("", {"FIXBOX_CAPS__CPUS": "many"}, "FIXBOX_CAPS__CPUS: `caps.cpus` is not valid"),
+        ("", {"FIXBOX_SANDBX__BACKEND": "gvisor"}, "unknown key `sandbx`; did you mean `sandbox`?"),
         ("", {"FIXBOX_BROKER_URL": "localhost:6379"}, "must start with redis://"),
     ],
 )
@@ -75,6 +76,20 @@ def test_the_environment_wins_over_the_file(load):
     env = {"FIXBOX_CAPS__CPUS": "4", "FIXBOX_TASK__REPOSITORIES": '["a/b", "c/d"]', "FIXBOX_PORT": "tcp://x"}
     settings = load("[caps]\ncpus = 1\nprocesses = 9", **env)
     assert (settings.caps.cpus, settings.caps.processes, settings.task.repositories) == (4, 9, ("a/b", "c/d"))
+
+
+def test_a_variable_holds_one_plain_value_or_json(load):
+    settings = load(
+        "jira.projects.SHOP = { repository = 'a/old', trigger_status = 'Ready' }",
+        FIXBOX_LINT="[ -f a ] && ruff check",
+        FIXBOX_TASK__REPOSITORIES="acme/*",
+        FIXBOX_REPOSITORIES__SHOP__SERVICES='["redis"]',
+        FIXBOX_JIRA__PROJECTS__SHOP__REPOSITORY="a/new",
+    )
+    assert (settings.lint, settings.task.repositories) == (("[ -f a ] && ruff check",), ("acme/*",))
+    assert resolve_policy(settings, "shop").policy.services == ("redis",)
+    project = settings.jira.projects["SHOP"]
+    assert (project.repository, project.trigger_status) == ("a/new", "Ready")
 
 
 def test_later_tables_win_and_others_are_untouched(load):

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from github import Auth
 
 from pipeline.config.settings import Settings
-from pipeline.github.client.api import Api
+from pipeline.github.client.api import GitHubApi
 from pipeline.github.client.errors import Forbidden, Moved, NotFound, Rejected
 from pipeline.github.client.tokens import AppTokens, Purpose, Target
 
@@ -19,7 +19,7 @@ class Access:
         self.full_name = target.full_name
         self._target = target
         self._credentials = credentials
-        self._connection: tuple[str, Api] | None = None
+        self._connection: tuple[str, GitHubApi] | None = None
 
     def token(self, purpose: Purpose) -> str:
         if isinstance(self._credentials, str):
@@ -37,7 +37,7 @@ class Access:
     def all(self, path: str, inside: str | None = None, **query: Any) -> list[Any]:
         return self.call(lambda api, root: list(api.pages(root + path, inside, **query)))
 
-    def call(self, request: Callable[[Api, str], T]) -> T:
+    def call(self, request: Callable[[GitHubApi, str], T]) -> T:
         """A refusal or a redirect has no effect, so even a write is safe to send again."""
         api = self._api()
         try:
@@ -67,8 +67,8 @@ class Access:
         self.token("api")
         return self.full_name != before
 
-    def _api(self) -> Api:
+    def _api(self) -> GitHubApi:
         token = self.token("api")
         if self._connection is None or self._connection[0] != token:
-            self._connection = token, Api(self.settings, Auth.Token(token))
+            self._connection = token, GitHubApi(self.settings, Auth.Token(token))
         return self._connection[1]

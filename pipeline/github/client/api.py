@@ -14,7 +14,7 @@ from github import Auth, Github
 
 from pipeline.config.settings import Settings
 from pipeline.errors import FixboxError, TryLater, UsageError
-from pipeline.github.client.errors import Forbidden, Moved, NotFound, Refused, Rejected
+from pipeline.github.client.errors import Forbidden, GitHubRefused, Moved, NotFound, Rejected
 
 API_VERSION = "2022-11-28"
 BODY_BYTES = 60_000
@@ -23,13 +23,13 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Reply:
+class ApiReply:
     status: int
     headers: dict[str, str]
     data: Any
 
 
-class Api:
+class GitHubApi:
     """Not thread-safe, because PyGithub's connection is not."""
 
     def __init__(self, settings: Settings, auth: Auth.Auth | None) -> None:
@@ -73,7 +73,7 @@ class Api:
             raise kind(f"GitHub could not answer a query: {error.get('message')}")
         return reply.data["data"]
 
-    def request(self, verb: str, path: str, *, query: Any = None, body: Any = None) -> Reply:
+    def request(self, verb: str, path: str, *, query: Any = None, body: Any = None) -> ApiReply:
         headers = {"Accept": "application/vnd.github+json"}
         try:
             status, received, text = self._requester.requestJson(verb, path, query, headers, body)
@@ -88,7 +88,7 @@ class Api:
             if status < 300:
                 raise TryLater(f"{self._host} did not answer in JSON; check github.api_url.") from None
             data = None
-        reply = Reply(status, received, data)
+        reply = ApiReply(status, received, data)
         if status >= 300 and status != 302:
             # The manifest's one-time code is as good as the App's key.
             shown = re.sub("(?<=/app-manifests/)[^/]+", "CODE", path)
@@ -100,7 +100,7 @@ def write_once(write: Callable[[], T], look: Callable[[], T | None]) -> T:
     """A write can take effect and still be answered with an error, so look before believing one."""
     try:
         return write()
-    except (TryLater, Refused) as error:
+    except (TryLater, GitHubRefused) as error:
         rate_limited = isinstance(error, TryLater) and error.seconds is not None
         if rate_limited or (found := look()) is None:
             raise
@@ -108,7 +108,7 @@ def write_once(write: Callable[[], T], look: Callable[[], T | None]) -> T:
 
 
 def fit(text: str, limit: int = BODY_BYTES) -> str:
-    """The last defence against GitHub's size limits; callers shorten text where they know how."""
+    """Cuts text to GitHub's size limit. Callers that know what matters in it shorten it first."""
     data = text.encode(errors="replace")
     return data.decode() if len(data) <= limit else data[: limit - 3].decode(errors="ignore") + "…"
 
@@ -129,7 +129,7 @@ def unreachable(host: str, error: requests.RequestException) -> FixboxError:
     return TryLater(f"GitHub at {host} {what}; check the network and github.api_url.")
 
 
-def _failure(request: str, reply: Reply) -> FixboxError:
+def _failure(request: str, reply: ApiReply) -> FixboxError:
     said = _explanation(reply.data)
     spent = reply.headers.get("x-ratelimit-remaining") == "0" or "retry-after" in reply.headers
     if reply.status == 429 or (reply.status == 403 and (spent or "rate limit" in said.lower())):
@@ -147,7 +147,7 @@ def _failure(request: str, reply: Reply) -> FixboxError:
         return Forbidden(f"GitHub forbade {request} ({said}); check the App's or token's permissions.")
     if reply.status in (404, 410):
         return NotFound(f"GitHub found nothing for {request}; check the name and that Fixbox has access.")
-    return Refused(f"GitHub refused {request}: {said}.", status=reply.status)
+    return GitHubRefused(f"GitHub refused {request}: {said}.", status=reply.status)
 
 
 def _explanation(data: Any) -> str:
@@ -162,7 +162,7 @@ def _explanation(data: Any) -> str:
     return " ".join("; ".join(str(part).rstrip(".") for part in parts if part).split())[:500]
 
 
-def _rate_limited(reply: Reply) -> TryLater:
+def _rate_limited(reply: ApiReply) -> TryLater:
     after, reset = reply.headers.get("retry-after", ""), reply.headers.get("x-ratelimit-reset", "")
     if after.isdecimal():
         seconds = float(after)

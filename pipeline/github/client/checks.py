@@ -7,7 +7,7 @@ from pipeline.github.client.access import Access
 from pipeline.github.client.api import fit, write_once
 from pipeline.github.client.errors import Forbidden, NotFound
 from pipeline.github.client.job_logs import download_log
-from pipeline.github.client.records import Check, Conclusion, JobLog
+from pipeline.github.client.records import CheckResult, Conclusion, JobLog
 
 MAX_JOBS = 5
 
@@ -26,7 +26,7 @@ class Checks:
         summary: str,
         details_url: str | None = None,
         external_id: str | None = None,
-    ) -> Check:
+    ) -> CheckResult:
         """Our check of this name on this head; in progress while `conclusion` is None. Apps only."""
         output = {"title": fit(title, 255), "summary": fit(summary)}
         request: dict[str, Any] = {
@@ -37,12 +37,12 @@ class Checks:
         optional = {"conclusion": conclusion, "details_url": details_url, "external_id": external_id}
         request |= {key: value for key, value in optional.items() if value}
 
-        def look() -> Check | None:
+        def look() -> CheckResult | None:
             runs = self._runs(head, check_name=name)
             ours = [each for each in runs if each.app_id == self._access.settings.github.app_id]
             return max(ours, key=lambda each: each.id, default=None)
 
-        def if_current(check: Check | None) -> Check | None:
+        def if_current(check: CheckResult | None) -> CheckResult | None:
             wanted = conclusion, output["title"], output["summary"]
             return check if check and (check.conclusion, check.title, check.summary) == wanted else None
 
@@ -55,16 +55,16 @@ class Checks:
         else:
             verb, path = "PATCH", f"/check-runs/{existing.id}"
         return write_once(
-            lambda: Check.read_run(self._access.send(verb, path, request)), lambda: if_current(look())
+            lambda: CheckResult.read_run(self._access.send(verb, path, request)), lambda: if_current(look())
         )
 
-    def of(self, head: str) -> list[Check]:
+    def of(self, head: str) -> list[CheckResult]:
         """The latest check runs and commit statuses of a commit, ours included."""
         try:
             statuses = self._access.all(f"/commits/{head}/status", "statuses")
         except (Forbidden, NotFound):
             statuses = []  # The permission is optional.
-        return self._runs(head) + [Check.read_status(each) for each in statuses]
+        return self._runs(head) + [CheckResult.read_status(each) for each in statuses]
 
     def failed_logs(self, workflow_run_id: int, limit: int = 20_000) -> list[JobLog]:
         """For each of the first failed jobs, at most `limit` bytes leading up to its last error."""
@@ -91,9 +91,9 @@ class Checks:
         classic = protection.get("required_status_checks") or {}
         return classic.get("enforcement_level") != "off" and name in classic.get("contexts", ())
 
-    def _runs(self, head: str, **query: str) -> list[Check]:
+    def _runs(self, head: str, **query: str) -> list[CheckResult]:
         listed = self._access.all(f"/commits/{head}/check-runs", "check_runs", **query)
-        return [Check.read_run(each) for each in listed]
+        return [CheckResult.read_run(each) for each in listed]
 
     def _log(self, job_id: int, limit: int) -> str:
         try:

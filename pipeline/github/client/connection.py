@@ -11,13 +11,18 @@ from github import Auth
 from pipeline.config.settings import Settings
 from pipeline.errors import UsageError
 from pipeline.github.client.access import Access
-from pipeline.github.client.api import Api
+from pipeline.github.client.api import GitHubApi
 from pipeline.github.client.errors import NotFound
-from pipeline.github.client.records import Account, Delivery, Installation, RepositoryInfo
-from pipeline.github.client.repository import Repository
+from pipeline.github.client.records import (
+    Account,
+    Installation,
+    MissedDelivery,
+    RepositoryInfo,
+    is_repository_name,
+)
+from pipeline.github.client.repository import RepositoryClient
 from pipeline.github.client.sign_in import SignIn
 from pipeline.github.client.tokens import AppTokens, Target
-from pipeline.github.fields import is_repository_name
 
 
 class GitHub:
@@ -35,12 +40,12 @@ class GitHub:
 
     def repository(
         self, full_name: str, installation_id: int | None = None, repository_id: int | None = None
-    ) -> Repository:
+    ) -> RepositoryClient:
         """A client for one job and one thread. Given the repository's id, it follows renames."""
         if not is_repository_name(full_name):
             raise UsageError(f"{full_name!r} is not a GitHub repository; write it as OWNER/NAME.")
         target = Target(full_name, installation_id, repository_id)
-        return Repository(Access(self._settings, target, self._token or self._tokens), self._login)
+        return RepositoryClient(Access(self._settings, target, self._token or self._tokens), self._login)
 
     @cached_property
     def slug(self) -> str:
@@ -50,11 +55,11 @@ class GitHub:
         """Who our commits and comments are from."""
         if self._identity is None:
             if self._token is not None:
-                user = Api(self._settings, Auth.Token(self._token)).get("/user")
+                user = GitHubApi(self._settings, Auth.Token(self._token)).get("/user")
             else:
                 # The App's own JWT may not read users, and a private server shows them to no stranger.
                 usable = next((each for each in self.installations() if not each.suspended), None)
-                api = self._tokens.listing(usable.id) if usable else Api(self._settings, None)
+                api = self._tokens.listing(usable.id) if usable else GitHubApi(self._settings, None)
                 user = api.get("/users/" + quote(self._login()))
             email = f"{user['id']}+{user['login']}@users.noreply.{self._settings.github.host}"
             self._identity = Account(user["login"], email)
@@ -72,7 +77,7 @@ class GitHub:
         listed = self._tokens.listing(installation_id).pages("/installation/repositories", "repositories")
         return [RepositoryInfo.read(each) for each in listed]
 
-    def missed_deliveries(self, since: datetime, known: Callable[[str], bool]) -> Iterator[Delivery]:
+    def missed_deliveries(self, since: datetime, known: Callable[[str], bool]) -> Iterator[MissedDelivery]:
         """Deliveries after `since` whose GUID is not `known`, oldest first.
 
         GitHub's own record of success is not consulted: a timeout has no status, and a proxy can
@@ -93,7 +98,7 @@ class GitHub:
             except NotFound:
                 continue
             if payload is not None:
-                yield Delivery(delivery_id, guid, event, at, payload)
+                yield MissedDelivery(delivery_id, guid, event, at, payload)
 
     def _login(self) -> str:
         return f"{self.slug}[bot]" if self.is_app else self.identity().login

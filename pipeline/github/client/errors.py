@@ -1,10 +1,7 @@
-"""The ways GitHub says no. Outages and rate limits are `TryLater`."""
+"""GitHub's refusals, as errors. Outages and rate limits are `TryLater`."""
 
 from pipeline.errors import FixboxError, UsageError
-
-
-class BadPayload(FixboxError):
-    """A webhook body lacks what its event must carry."""
+from pipeline.untrusted.payloads import BadPayload as BadPayload
 
 
 class Rejected(UsageError):
@@ -19,7 +16,7 @@ class Forbidden(FixboxError):
     """A permission is missing, or the installation is suspended."""
 
 
-class Refused(FixboxError):
+class GitHubRefused(FixboxError):
     """GitHub understood the request and will not do it."""
 
     def __init__(self, message: str, *, status: int) -> None:
@@ -41,3 +38,7 @@ class HeadMoved(FixboxError):
 
 class NotMergeable(FixboxError):
     """A conflict, a branch rule or a merge queue stands in the way of the merge."""
+
+
+# Former names, for the modules that still import them.
+Refused = GitHubRefused

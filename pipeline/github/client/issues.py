@@ -8,8 +8,7 @@ from typing import Any, TypeVar
 from pipeline.github.client.access import Access
 from pipeline.github.client.api import fit, write_once
 from pipeline.github.client.errors import NotFound
-from pipeline.github.client.records import Comment, Edit, Issue
-from pipeline.github.payloads import DELETED_USER
+from pipeline.github.client.records import DELETED_USER, Comment, Issue, IssueEdit
 
 C = TypeVar("C", bound=Comment)
 
@@ -37,7 +36,7 @@ class Issues:
     def get(self, number: int) -> Issue:
         return Issue.read(self._access.get(f"/issues/{number}"))
 
-    def last_edits(self, number: int) -> list[Edit]:
+    def last_edits(self, number: int) -> list[IssueEdit]:
         """The last edit of the body and the last of the title, oldest first.
 
         Empty on a server that has no GraphQL endpoint.
@@ -55,7 +54,9 @@ class Issues:
         found = [(each["createdAt"], each["actor"]) for each in item["timelineItems"]["nodes"]]
         found.append((item["lastEditedAt"], item["editor"]))
         edits = [
-            Edit(datetime.fromisoformat(at), who["login"] if who else DELETED_USER) for at, who in found if at
+            IssueEdit(datetime.fromisoformat(at), who["login"] if who else DELETED_USER)
+            for at, who in found
+            if at
         ]
         return sorted(edits, key=lambda edit: edit.at)
 

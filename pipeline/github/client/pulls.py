@@ -6,9 +6,9 @@ from typing import Any
 from pipeline.errors import TryLater
 from pipeline.github.client.access import Access
 from pipeline.github.client.api import fit, write_once
-from pipeline.github.client.errors import Forbidden, HeadMoved, NotFound, NotMergeable, Refused
+from pipeline.github.client.errors import Forbidden, GitHubRefused, HeadMoved, NotFound, NotMergeable
 from pipeline.github.client.issues import find_marked, marked
-from pipeline.github.client.records import InlineComment, MergeMethod, Pull, RepositoryInfo, Review
+from pipeline.github.client.records import InlineComment, MergeMethod, PullRequest, RepositoryInfo, Review
 
 MAX_REVIEWERS = 15
 TITLE_LENGTH = 256
@@ -19,29 +19,31 @@ class Pulls:
         self._access = access
         self._own_login = own_login
 
-    def get(self, number: int) -> Pull:
-        return Pull.read(self._access.get(f"/pulls/{number}"))
+    def get(self, number: int) -> PullRequest:
+        return PullRequest.read(self._access.get(f"/pulls/{number}"))
 
-    def with_head(self, sha: str) -> list[Pull]:
+    def with_head(self, sha: str) -> list[PullRequest]:
         """The open ones whose head is this commit. The listing by commit would leave out forks."""
         listed = self._access.all("/pulls", state="open")
-        return [Pull.read(each) for each in listed if each["head"]["sha"] == sha]
+        return [PullRequest.read(each) for each in listed if each["head"]["sha"] == sha]
 
-    def for_branch(self, branch: str) -> Pull | None:
+    def for_branch(self, branch: str) -> PullRequest | None:
         """The open pull request from this branch of the repository itself, else the latest closed one."""
 
         def ask(api: Any, root: str) -> list[Any]:
             return list(api.pages(f"{root}/pulls", state="all", head=f"{root.split('/')[2]}:{branch}"))
 
-        listed = map(Pull.read, self._access.call(ask))
+        listed = map(PullRequest.read, self._access.call(ask))
         ours = [each for each in listed if each.head_branch == branch and not each.is_fork]
         return max(ours, key=lambda each: (each.is_open, each.number), default=None)
 
-    def ensure(self, *, branch: str, base: str, title: str, body: str, head: str | None = None) -> Pull:
+    def ensure(
+        self, *, branch: str, base: str, title: str, body: str, head: str | None = None
+    ) -> PullRequest:
         """Opens it ready for review. One that exists is returned as it is, even if a person closed it,
         unless they closed it on a commit other than `head`."""
 
-        def look() -> Pull | None:
+        def look() -> PullRequest | None:
             pull = self.for_branch(branch)
             return pull if pull and (pull.is_open or head in (None, pull.head_sha)) else None
 
@@ -49,18 +51,19 @@ class Pulls:
             return existing
         request = {"head": branch, "base": base, "title": title[:TITLE_LENGTH], "body": fit(body)}
         try:
-            return write_once(lambda: Pull.read(self._access.send("POST", "/pulls", request)), look)
-        except Refused as error:
+            return write_once(lambda: PullRequest.read(self._access.send("POST", "/pulls", request)), look)
+        except GitHubRefused as error:
             if "head is invalid" in str(error) or "already exists" in str(error):
                 raise TryLater(f"GitHub has not caught up with {branch} yet; try again shortly.") from None
             raise
 
-    def close(self, number: int) -> Pull:
-        def look() -> Pull | None:
+    def close(self, number: int) -> PullRequest:
+        def look() -> PullRequest | None:
             return None if (pull := self.get(number)).is_open else pull
 
         return look() or write_once(
-            lambda: Pull.read(self._access.send("PATCH", f"/pulls/{number}", {"state": "closed"})), look
+            lambda: PullRequest.read(self._access.send("PATCH", f"/pulls/{number}", {"state": "closed"})),
+            look,
         )
 
     def request_reviewers(self, number: int, names: Sequence[str]) -> list[str]:
@@ -77,7 +80,7 @@ class Pulls:
         }
         try:
             self._access.send("POST", f"/pulls/{number}/requested_reviewers", request)
-        except (Refused, Forbidden, NotFound):
+        except (GitHubRefused, Forbidden, NotFound):
             return [name for name in wanted if len(wanted) > 1 and self.request_reviewers(number, [name])]
         return wanted
 
@@ -116,7 +119,7 @@ class Pulls:
             return write_once(
                 lambda: str(self._access.send("PUT", f"/pulls/{number}/merge", request)["sha"]), look
             )
-        except Refused as error:
+        except GitHubRefused as error:
             if error.status == 409:
                 raise HeadMoved(f"Pull request {number} has new commits; they need approval too.") from None
             if "Base branch was modified" in str(error):

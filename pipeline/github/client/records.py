@@ -1,11 +1,12 @@
 """What the client hands back. Nothing here holds a connection, so reading a field never makes a request."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal, Self
 
-from pipeline.github.payloads import DELETED_USER
+DELETED_USER = "ghost"
 
 Json = dict[str, Any]
 MergeMethod = Literal["squash", "merge", "rebase"]
@@ -35,7 +36,7 @@ class Installation:
 
 
 @dataclass(frozen=True)
-class Delivery:
+class MissedDelivery:
     id: int
     guid: str
     event: str
@@ -96,7 +97,7 @@ class Issue:
 
 
 @dataclass(frozen=True)
-class Edit:
+class IssueEdit:
     at: datetime
     editor: str
 
@@ -146,7 +147,7 @@ class InlineComment(Comment):
 
 
 @dataclass(frozen=True)
-class Pull:
+class PullRequest:
     number: int
     title: str
     body: str
@@ -208,7 +209,7 @@ class Review:
 
 
 @dataclass(frozen=True)
-class Check:
+class CheckResult:
     """A check run or a commit status."""
 
     id: int
@@ -259,9 +260,19 @@ class JobLog:
     """Untrusted. Empty if the log has expired."""
 
 
+def is_repository_name(name: str) -> bool:
+    """Whether it is OWNER/NAME, and so safe in a URL and in a path."""
+    return re.fullmatch(r"\w[\w.-]{0,99}/(?!\.\.?$)[\w.-]{1,100}", name, re.ASCII) is not None
+
+
 def _author(data: Json) -> str:
     return str((data.get("user") or {}).get("login", DELETED_USER))
 
 
 def _is_bot(data: Json) -> bool:
     return (data.get("user") or {}).get("type") == "Bot"
+
+
+# Former names, for the modules that still import them.
+Check = CheckResult
+Pull = PullRequest

@@ -6,13 +6,13 @@ from urllib.parse import quote
 from pipeline.git.mirror import Remote
 from pipeline.github.client.access import Access
 from pipeline.github.client.checks import Checks
-from pipeline.github.client.errors import Forbidden, NotFound, Refused
+from pipeline.github.client.errors import Forbidden, GitHubRefused, NotFound
 from pipeline.github.client.issues import Issues
 from pipeline.github.client.pulls import Pulls
 from pipeline.github.client.records import RepositoryInfo
 
 
-class Repository:
+class RepositoryClient:
     def __init__(self, access: Access, own_login: Callable[[], str]) -> None:
         self._access = access
         self.issues = Issues(access, own_login)
@@ -33,7 +33,11 @@ class Repository:
             return False
         try:
             answer = self._access.get(f"/collaborators/{quote(login, safe='')}/permission")
-        except (NotFound, Forbidden, Refused):
+        except (NotFound, Forbidden, GitHubRefused):
             return False
         writes = ("admin", "maintain", "write")
         return answer.get("permission") in writes or answer.get("role_name") in writes
+
+
+# Former names, for the modules that still import them.
+Repository = RepositoryClient

@@ -8,7 +8,7 @@ from github import Auth
 
 from pipeline.config.settings import Settings
 from pipeline.errors import FixboxError, TryLater, UsageError
-from pipeline.github.client.api import Api, trusted_certificates, unreachable
+from pipeline.github.client.api import GitHubApi, trusted_certificates, unreachable
 from pipeline.github.client.records import Installation, RepositoryInfo
 
 
@@ -36,7 +36,7 @@ class SignIn:
         return f"{github.git_url}/login/oauth/authorize?{query}"
 
     def complete(self, code: str, redirect_uri: str) -> Visitor:
-        api = Api(self._settings, Auth.Token(self._exchange(code, redirect_uri)))
+        api = GitHubApi(self._settings, Auth.Token(self._exchange(code, redirect_uri)))
         installations = map(Installation.read, list(api.pages("/user/installations", "installations")))
         listed = [
             each

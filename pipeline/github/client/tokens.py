@@ -14,8 +14,8 @@ from github import Auth
 
 from pipeline.config.settings import Settings
 from pipeline.errors import UsageError
-from pipeline.github.client.api import Api
-from pipeline.github.client.errors import Forbidden, NotFound, Refused
+from pipeline.github.client.api import GitHubApi
+from pipeline.github.client.errors import Forbidden, GitHubRefused, NotFound
 from pipeline.github.client.records import Installation
 
 Purpose = Literal["api", "fetch", "push"]
@@ -47,8 +47,8 @@ class AppTokens:
         self._grants: dict[tuple[Target, Purpose], Grant] = {}
         self._lock = threading.Lock()
 
-    def app(self) -> Api:
-        return Api(self._settings, self._auth)
+    def app(self) -> GitHubApi:
+        return GitHubApi(self._settings, self._auth)
 
     def grant(self, target: Target, purpose: Purpose) -> Grant:
         if purpose == "push":
@@ -73,11 +73,11 @@ class AppTokens:
         except NotFound:
             raise _not_installed(full_name) from None
 
-    def listing(self, installation_id: int) -> Api:
+    def listing(self, installation_id: int) -> GitHubApi:
         """The only token that spans an installation. It can read names and nothing else."""
         path = f"/app/installations/{installation_id}/access_tokens"
         minted = self.app().send("POST", path, {"permissions": {"metadata": "read"}})
-        return Api(self._settings, Auth.Token(minted["token"]))
+        return GitHubApi(self._settings, Auth.Token(minted["token"]))
 
     def _mint(self, target: Target, purpose: Purpose) -> Grant:
         request: dict[str, Any] = {"repositories": [target.full_name.split("/")[1]]}
@@ -88,13 +88,13 @@ class AppTokens:
         installation_id = target.installation_id or self.installation(target.full_name).id
         try:
             minted = self.app().send("POST", f"/app/installations/{installation_id}/access_tokens", request)
-        except (NotFound, Refused) as error:
+        except (NotFound, GitHubRefused) as error:
             if "permissions requested" in str(error):
                 raise Forbidden(
                     f"The App may not use the contents of {target.full_name}; "
                     "have the account's owner accept its permissions."
                 ) from None
-            if target.installation_id and target.repository_id:  # installed anew, it has another id
+            if target.installation_id and target.repository_id:  # a reinstalled App has a new id
                 return self._mint(replace(target, installation_id=None), purpose)
             raise _not_installed(target.full_name) from None
         name = next((each["full_name"] for each in minted.get("repositories") or ()), target.full_name)

@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 from pipeline.config.settings import Settings
 from pipeline.errors import TryLater, UsageError
-from pipeline.github.client.api import Api
+from pipeline.github.client.api import GitHubApi
 from pipeline.github.client.errors import Forbidden, NotFound, Rejected
 
 PERMISSIONS = {
@@ -84,7 +84,7 @@ class NewApp:
 def check_reachable(settings: Settings) -> None:
     """Finds a wrong address, proxy or CA before there is an App to throw away."""
     try:
-        Api(settings, None).get("/meta")
+        GitHubApi(settings, None).get("/meta")
     except NotFound:
         raise UsageError(f"{settings.github.api_url} is not GitHub's API; correct --server.") from None
     except (Forbidden, Rejected):
@@ -95,7 +95,7 @@ def check_reachable(settings: Settings) -> None:
 
 
 def convert(settings: Settings, code: str) -> NewApp:
-    data = Api(settings, None).send("POST", f"/app-manifests/{quote(code, safe='')}/conversions")
+    data = GitHubApi(settings, None).send("POST", f"/app-manifests/{quote(code, safe='')}/conversions")
     return NewApp(
         id=data["id"],
         slug=data["slug"],

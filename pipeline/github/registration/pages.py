@@ -25,7 +25,7 @@ class SetupPages(ThreadingHTTPServer):
         self, settings: Settings, manifest: Manifest, port: int, keep: Callable[[NewApp], None]
     ) -> None:
         try:
-            super().__init__(("127.0.0.1", port), _Handler)
+            super().__init__(("127.0.0.1", port), _PageHandler)
         except OSError as error:
             raise UsageError(
                 f"Cannot listen on port {port} ({error.strerror}); choose another --port."
@@ -79,7 +79,7 @@ class SetupPages(ThreadingHTTPServer):
         return 200, render("setup/created.html", app=app)
 
 
-class _Handler(BaseHTTPRequestHandler):
+class _PageHandler(BaseHTTPRequestHandler):
     server: SetupPages
 
     def do_GET(self) -> None:

@@ -29,15 +29,15 @@ class TokenRejected(TryLater):
     """Work waits for a restart with a new token. Jira is not asked again meanwhile."""
 
 
-class Refused(FixboxError):
-    """Jira understood and said no, so asking again will not help."""
+class JiraRefused(FixboxError):
+    """Jira understood the request and refused it, so asking again will not help."""
 
 
-class NotFound(Refused):
-    pass
+class JiraNotFound(JiraRefused):
+    """The thing is gone, or is hidden from our account."""
 
 
-class Api:
+class JiraApi:
     def __init__(self, settings: Settings) -> None:
         jira = settings.jira
         if not (jira.url and jira.token):
@@ -50,7 +50,7 @@ class Api:
             base_url=self.address,
             auth=(jira.email, token) if jira.email else None,
             headers={"User-Agent": "fixbox", **({} if jira.email else {"Authorization": f"Bearer {token}"})},
-            verify=_trust(settings),
+            verify=_trusted_certificates(settings),
             timeout=httpx.Timeout(30, connect=10),
         )
         self._rejected = False
@@ -88,12 +88,12 @@ class Api:
                 f"Jira at {self.address} cannot be reached ({type(error).__name__}); "
                 "check `jira.url` and the network."
             ) from None
-        self._judge(response, bytes(data))
+        self._raise_for_status(response, bytes(data))
         if len(data) > limit:
-            raise Refused(f"Jira's answer is over {limit:,} bytes, so it was not read.")
+            raise JiraRefused(f"Jira's answer is over {limit:,} bytes, so it was not read.")
         return bytes(data)
 
-    def _judge(self, response: httpx.Response, data: bytes) -> None:
+    def _raise_for_status(self, response: httpx.Response, data: bytes) -> None:
         status = response.status_code
         # Jira serves a caller whose login failed as an anonymous one, with 200 or 404 and this header.
         login = response.headers.get("x-seraph-loginreason", "")
@@ -112,7 +112,9 @@ class Api:
                 f"{self.address} redirects elsewhere; set `jira.url` to Jira's own base address."
             )
         if status >= 400:
-            raise (NotFound if status == 404 else Refused)(f"Jira answered {status}{_complaint(data)}.")
+            raise (JiraNotFound if status == 404 else JiraRefused)(
+                f"Jira answered {status}{_error_messages(data)}."
+            )
 
 
 def _rate_limited(seconds: float) -> TryLater:
@@ -134,7 +136,7 @@ def _retry_after(headers: httpx.Headers) -> float:
     return min(max(seconds, 1), LONGEST_WAIT)
 
 
-def _complaint(data: bytes) -> str:
+def _error_messages(data: bytes) -> str:
     try:
         reply = from_json(data)
         said = " ".join([*reply.get("errorMessages", ()), *reply.get("errors", {}).values()])
@@ -143,9 +145,14 @@ def _complaint(data: bytes) -> str:
     return f" ({inert_line(clip(said, 300)).rstrip('.')})" if said else ""
 
 
-def _trust(settings: Settings) -> ssl.SSLContext | bool:
+def _trusted_certificates(settings: Settings) -> ssl.SSLContext | bool:
     bundle = settings.ca_bundle or os.environ.get("SSL_CERT_FILE")
     try:
         return ssl.create_default_context(cafile=bundle) if bundle else True
     except OSError:
         raise UsageError(f"The CA bundle {bundle} cannot be read; correct `ca_bundle`.") from None
+
+
+# Former names, for the modules that still import them.
+Refused = JiraRefused
+NotFound = JiraNotFound

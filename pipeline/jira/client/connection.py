@@ -11,8 +11,8 @@ from pydantic import ValidationError
 
 from pipeline.config.settings import Settings
 from pipeline.errors import FixboxError
-from pipeline.jira.client.api import Api, Refused
-from pipeline.jira.client.records import AnyShape, Attachment, Comment, History, Issue, Transition, User
+from pipeline.jira.client.api import JiraApi, JiraRefused
+from pipeline.jira.client.records import Attachment, History, JiraComment, JiraIssue, Model, Transition, User
 
 _FIELDS = "summary,description,project,status,labels,components,assignee,creator,security,attachment,created"
 _INTERNAL = [{"key": "sd.public.comment", "value": {"internal": True}}]
@@ -23,7 +23,7 @@ class Jira:
     """Thread-safe. Keep one for each process: it remembers a rate limit and a rejected token."""
 
     def __init__(self, settings: Settings) -> None:
-        self.api = Api(settings)
+        self.api = JiraApi(settings)
         self._site = settings.jira.url
 
     @cached_property
@@ -37,26 +37,28 @@ class Jira:
     def is_me(self, account: str | None) -> bool:
         return account is not None and account in (self.me.account, self.me.user_key)
 
-    def url_of(self, issue: Issue) -> str:
+    def url_of(self, issue: JiraIssue) -> str:
         return f"{self._site}/browse/{issue.key}"
 
     def user(self, account: str) -> User:
         query = {"accountId" if self.is_cloud else "username": account, "expand": "groups,applicationRoles"}
         return _read(User, self.api.call("GET", "user", None, **query))
 
-    def issue(self, id_or_key: str, *, history: bool = False) -> Issue:
+    def issue(self, id_or_key: str, *, history: bool = False) -> JiraIssue:
         query = {"fields": _FIELDS, **({"expand": "changelog"} if history else {})}
-        return self._whole(_read(Issue, self.api.call("GET", f"issue/{quote(id_or_key)}", None, **query)))
+        return self._with_all_pages(
+            _read(JiraIssue, self.api.call("GET", f"issue/{quote(id_or_key)}", None, **query))
+        )
 
-    def comments(self, issue: Issue) -> list[Comment]:
+    def comments(self, issue: JiraIssue) -> list[JiraComment]:
         pages = self._pages(f"issue/{issue.id}/comment", "comments", expand="properties")
-        return [_read(Comment, comment) for comment in pages]
+        return [_read(JiraComment, comment) for comment in pages]
 
-    def search(self, jql: str) -> Iterator[Issue]:
+    def search(self, jql: str) -> Iterator[JiraIssue]:
         """Each comes with its history and comments."""
         query = {"jql": jql, "fields": "labels,assignee,creator,created,comment", "expand": "changelog"}
         found = self._cloud_search(query) if self.is_cloud else self._pages("search", "issues", **query)
-        return (self._whole(_read(Issue, issue)) for issue in found)
+        return (self._with_all_pages(_read(JiraIssue, issue)) for issue in found)
 
     def download(self, attachment: Attachment, limit: int) -> bytes:
         # The address that Jira lists is not followed, so the token goes to no other host.
@@ -66,7 +68,7 @@ class Jira:
             path, query = f"/secure/attachment/{attachment.id}/{quote(attachment.filename, safe='')}", {}
         return self.api.fetch("GET", path, None, query, limit)
 
-    def ensure_comment(self, issue: Issue, marker: str, text: str) -> None:
+    def ensure_comment(self, issue: JiraIssue, marker: str, text: str) -> None:
         """One comment of ours for each marker. On a service desk it is an internal note."""
         found = self._marked(issue, marker)
         if found and self._shows(found, text):
@@ -78,26 +80,26 @@ class Jira:
         else:
             self.api.call("POST", f"issue/{issue.id}/comment", content)
 
-    def shown_since(self, issue: Issue, marker: str, text: str) -> datetime | None:
+    def shown_since(self, issue: JiraIssue, marker: str, text: str) -> datetime | None:
         """Since when, by Jira's clock, our comment has said just this."""
         found = self._marked(issue, marker)
         return found.written if found and self._shows(found, text) else None
 
-    def _marked(self, issue: Issue, marker: str) -> Comment | None:
+    def _marked(self, issue: JiraIssue, marker: str) -> JiraComment | None:
         ours = (comment for comment in self.comments(issue) if self.is_me(comment.author.account))
         return next((comment for comment in ours if f"fixbox {marker} " in _last_line(comment)), None)
 
-    def _shows(self, comment: Comment, text: str) -> bool:
+    def _shows(self, comment: JiraComment, text: str) -> bool:
         # Cloud stores a document and hands back markup of its own, so the bodies cannot be compared.
         return _fingerprint(text) in _last_line(comment) and self.is_me(
             (comment.editor or comment.author).account
         )
 
-    def ensure_link(self, issue: Issue, url: str, title: str, *, resolved: bool) -> None:
+    def ensure_link(self, issue: JiraIssue, url: str, title: str, *, resolved: bool) -> None:
         link = {"url": url, "title": title[:255], "status": {"resolved": resolved}}
         self.api.call("POST", f"issue/{issue.id}/remotelink", {"globalId": url[:255], "object": link})
 
-    def ensure_status(self, issue: Issue, status: str) -> None:
+    def ensure_status(self, issue: JiraIssue, status: str) -> None:
         if issue.status.casefold() == status.casefold():
             return
         path = f"issue/{issue.id}/transitions"
@@ -107,13 +109,13 @@ class Jira:
                 self.api.call("POST", path, {"transition": {"id": transition.id}})
                 return
         if not offered:
-            raise Refused("Jira offers Fixbox no transition; grant its account Transition issues.")
-        raise Refused(
+            raise JiraRefused("Jira offers Fixbox no transition; grant its account Transition issues.")
+        raise JiraRefused(
             f"No transition leads there from {issue.status}, only to "
             f"{', '.join(item.status for item in offered)}; correct the workflow or `jira.transitions`."
         )
 
-    def _whole(self, issue: Issue) -> Issue:
+    def _with_all_pages(self, issue: JiraIssue) -> JiraIssue:
         """Cloud embeds only part of a long history or conversation."""
         if issue.history_count > len(issue.history):
             entries = self._pages(f"issue/{issue.id}/changelog", "values")
@@ -145,7 +147,7 @@ def _fingerprint(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:12]
 
 
-def _last_line(comment: Comment) -> str:
+def _last_line(comment: JiraComment) -> str:
     return comment.body.strip().rpartition("\n")[2] if isinstance(comment.body, str) else ""
 
 
@@ -156,9 +158,9 @@ def _list(page: Any, name: str) -> list[Any]:
     return items
 
 
-def _read(shape: type[AnyShape], data: Any) -> AnyShape:
+def _read(model: type[Model], data: Any) -> Model:
     try:
-        return shape.model_validate(data)
+        return model.model_validate(data)
     except ValidationError as error:
         field = ".".join(map(str, error.errors()[0]["loc"]))
         raise FixboxError(

@@ -20,7 +20,7 @@ Key = Annotated[str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9_]{0,99}-[0-
 AccountName = Annotated[str, StringConstraints(min_length=1, max_length=255)]
 
 
-class Shape(BaseModel):
+class JiraModel(BaseModel):
     model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
 
     @model_validator(mode="before")
@@ -35,14 +35,14 @@ def _without_nulls(value: Any, depth: int) -> Any:
     return {name: _without_nulls(item, depth - 1) for name, item in value.items() if item is not None}
 
 
-AnyShape = TypeVar("AnyShape", bound=Shape)
+Model = TypeVar("Model", bound=JiraModel)
 
 
-class Named(Shape):
+class Named(JiraModel):
     name: str
 
 
-class User(Shape):
+class User(JiraModel):
     account: AccountName | None = Field(None, validation_alias=AliasChoices("accountId", "name"))
     cloud_id: str | None = Field(None, validation_alias="accountId")
     user_key: str | None = Field(None, validation_alias="key")
@@ -68,12 +68,12 @@ class User(Shape):
         return Person(account=self.account, name=self.name, customer=customer)
 
 
-class Property(Shape):
+class Property(JiraModel):
     key: str
     value: Any = None
 
 
-class Comment(Shape):
+class JiraComment(JiraModel):
     id: Id
     address: str = Field("", validation_alias="self")
     author: User = User()
@@ -96,7 +96,7 @@ class Comment(Shape):
         return internal or not self.public or bool(self.visibility)
 
 
-class FieldChange(Shape):
+class FieldChange(JiraModel):
     field: str
     old: str = Field("", validation_alias="from")
     new: str = Field("", validation_alias="to")
@@ -104,14 +104,14 @@ class FieldChange(Shape):
     new_text: str = Field("", validation_alias="toString")
 
 
-class History(Shape):
+class History(JiraModel):
     id: Id
     author: User = User()
     created: AwareDatetime
     items: tuple[FieldChange, ...] = ()
 
 
-class Attachment(Shape):
+class Attachment(JiraModel):
     id: Id
     filename: str
     size: int
@@ -119,7 +119,7 @@ class Attachment(Shape):
     created: AwareDatetime
 
 
-class Issue(Shape):
+class JiraIssue(JiraModel):
     id: Id
     key: Key
     summary: str = Field("", validation_alias=AliasPath("fields", "summary"))
@@ -134,7 +134,7 @@ class Issue(Shape):
     security: dict[str, Any] | None = Field(None, validation_alias=AliasPath("fields", "security"))
     attachments: tuple[Attachment, ...] = Field((), validation_alias=AliasPath("fields", "attachment"))
     created: AwareDatetime | None = Field(None, validation_alias=AliasPath("fields", "created"))
-    comments: tuple[Comment, ...] = Field((), validation_alias=AliasPath("fields", "comment", "comments"))
+    comments: tuple[JiraComment, ...] = Field((), validation_alias=AliasPath("fields", "comment", "comments"))
     comment_count: int = Field(0, validation_alias=AliasPath("fields", "comment", "total"))
     history: tuple[History, ...] = Field((), validation_alias=AliasPath("changelog", "histories"))
     history_count: int = Field(0, validation_alias=AliasPath("changelog", "total"))
@@ -156,6 +156,11 @@ class Issue(Shape):
         return TicketText(summary=self.summary, description=self.description)
 
 
-class Transition(Shape):
+class Transition(JiraModel):
     id: str
     status: str = Field(validation_alias=AliasPath("to", "name"))
+
+
+# Former names, for the modules that still import them.
+Issue = JiraIssue
+Comment = JiraComment

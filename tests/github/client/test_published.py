@@ -9,7 +9,7 @@ import pytest
 from pydantic import TypeAdapter
 
 from pipeline.config.settings import Settings
-from pipeline.github.client.errors import HeadMoved, NotMergeable, Refused
+from pipeline.github.client.errors import GitHubRefused, HeadMoved, NotMergeable
 from pipeline.github.client.issues import EDITS_QUERY
 from pipeline.github.client.tokens import AppTokens
 from pipeline.github.events import GitHubEvent
@@ -61,7 +61,7 @@ def test_refusals_match_the_description(hub, shop, client):
     shop.push({"cart.py": "total = 3\n"})
     with pytest.raises(NotMergeable):
         client.pulls.merge(pull.number, pull.head)
-    with pytest.raises(Refused):
+    with pytest.raises(GitHubRefused):
         client.pulls.ensure(branch="main", base="main", title="Nothing", body="")
     assert not (found := violations(hub.traffic)), "\n".join(found)
 

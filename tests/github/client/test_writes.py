@@ -3,7 +3,7 @@
 import pytest
 
 from pipeline.errors import TryLater
-from pipeline.github.client.errors import HeadMoved, NotMergeable, Refused
+from pipeline.github.client.errors import GitHubRefused, HeadMoved, NotMergeable
 from tests.fakes.github.faults import WRITES
 
 
@@ -117,7 +117,7 @@ def test_a_closed_pull_request_is_not_opened_again(shop, client, issue):
 def test_an_unseen_branch_waits_and_an_empty_one_is_refused(client):
     with pytest.raises(TryLater, match="not caught up"):
         client.pulls.ensure(branch="fixbox/9", base="main", title="Fix", body="")
-    with pytest.raises(Refused, match="No commits between"):
+    with pytest.raises(GitHubRefused, match="No commits between"):
         client.pulls.ensure(branch="main", base="main", title="Fix", body="")
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from pipeline.errors import TryLater, UsageError
 from pipeline.jira.attachments import read_attachments
-from pipeline.jira.client.api import Refused, TokenRejected
+from pipeline.jira.client.api import JiraRefused, TokenRejected
 from pipeline.jira.client.connection import Jira
 from pipeline.jira.doctor import check_jira
 from pipeline.jira.payloads import parse
@@ -48,10 +48,10 @@ def test_a_transition_is_found_by_its_target(site, jira):
     for _ in range(2):
         jira.ensure_status(jira.issue(ticket.id), "in progress")
     assert ticket.statuses == ["To Do", "In Progress"]
-    with pytest.raises(Refused, match="from In Progress, only to To Do, In Review, Blocked"):
+    with pytest.raises(JiraRefused, match="from In Progress, only to To Do, In Review, Blocked"):
         jira.ensure_status(jira.issue(ticket.id), "Done")
     site.projects["SHOP"].permissions.remove("TRANSITION_ISSUES")
-    with pytest.raises(Refused, match="Transition issues"):
+    with pytest.raises(JiraRefused, match="Transition issues"):
         jira.ensure_status(jira.issue(ticket.id), "In Review")
 
 

@@ -5,6 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import TypeAdapter
 
+from pipeline.config.settings import Settings
+from pipeline.github.client.connection import GitHub
 from pipeline.github.events import GitHubEvent
 from pipeline.github.payloads import BadPayload, Ignored, parse
 from tests.fakes.github import FakeGitHub
@@ -17,6 +19,23 @@ def heard(hub):
     parsed = [parse(each.event, each.payload, app_id=hub.app.id) for each in hub.deliveries.log]
     hub.deliveries.log.clear()
     return [each for each in parsed if not isinstance(each, Ignored)]
+
+
+@pytest.fixture
+def hub():
+    with FakeGitHub() as hub:
+        yield hub
+
+
+@pytest.fixture
+def shop(hub):
+    return hub.repository("acme/shop", {"cart.py": "total = 1\n"})
+
+
+@pytest.fixture
+def client(hub, shop, tmp_path):
+    github = GitHub(Settings(home=tmp_path, github=hub.settings()))
+    return github.repository(shop.full_name, shop.installation.id, shop.id)
 
 
 @pytest.fixture
@@ -121,6 +140,25 @@ def test_the_unknown_is_ignored(name, payload):
 def test_a_bad_payload_names_the_field():
     with pytest.raises(BadPayload, match=r"issue\.number must be a whole number"):
         parse("issues", {"action": "closed", "issue": {"number": "1"}})
+
+
+@pytest.mark.parametrize(
+    ("part", "field", "value", "problem"),
+    [
+        ("repository", "full_name", "acme/..", "must be OWNER/NAME"),
+        ("repository", "id", True, "must be a whole number"),
+        ("repository", "id", 2**63, "must be a whole number"),
+        ("sender", "login", None, "must be text"),
+        ("review", "commit_id", "--upload-pack=x", "must be a commit id"),
+        ("review", "submitted_at", 1700000000, "must be a time"),
+    ],
+)
+def test_a_value_that_github_would_never_send_is_refused(hub, pull, part, field, value, problem):
+    pull.request_changes("No")
+    [delivery] = hub.deliveries.log
+    delivery.payload[part][field] = value
+    with pytest.raises(BadPayload, match=f"{part}.{field} {problem}"):
+        parse(delivery.event, delivery.payload)
 
 
 @pytest.fixture(scope="module")

@@ -6,15 +6,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import TypeAdapter
 
-from pipeline.config.files import validate
-from pipeline.config.jira import JiraSettings
-from pipeline.errors import UsageError
 from pipeline.jira.events import JiraEvent
 from pipeline.jira.payloads import BadPayload, Ignored, parse
 from tests.fakes.jira.site import Site
 
 EVENT = TypeAdapter(JiraEvent)
 AUTOMATION = {"key": "shop-1", "actor": "asker", "at": "2022-02-18T15:20:11.6+0530"}
+
+
+@pytest.fixture(params=["cloud", "data_center"])
+def site(request):
+    return Site(request.param)
 
 
 def bodies():
@@ -84,28 +86,3 @@ def test_a_damaged_body_is_refused_or_gives_events_that_can_be_stored(body, data
         return
     if not isinstance(events, Ignored):
         assert [EVENT.validate_json(event.model_dump_json()) for event in events] == events
-
-
-def test_a_project_overrides_the_sites_transitions():
-    settings = JiraSettings(
-        transitions={"start": "Doing", "merge": "Done"},
-        projects={"ops": {"repository": "acme/ops", "transitions": {"merge": "Shipped", "start": ""}}},
-    )
-    assert (settings.transitions_in("OPS").start, settings.transitions_in("OPS").merge) == ("", "Shipped")
-    assert settings.transitions_in("SHOP").merge == "Done"
-
-
-@pytest.mark.parametrize(
-    ("table", "said"),
-    [
-        ({"projects": {"SHOP": "shop"}}, "owner/name"),
-        ({"projects": {"SHOP": {}}}, "give it a `repository`"),
-        ({"projects": {"SHOP": {"repositry": "a/b"}}}, "did you mean `repository`"),
-        ({"projects": {"SHOP-1": "a/b"}}, "no project key"),
-        ({"url": "example.com"}, "https://"),
-        ({"token": "two words"}, "copy it again"),
-    ],
-)
-def test_a_bad_setting_is_explained(table, said):
-    with pytest.raises(UsageError, match=said):
-        validate(JiraSettings, table, lambda _: "config.toml")
