@@ -89,7 +89,11 @@ class Judge:
         tree = mirror.apply(base, patch)
         hidden = [
             *mirror.changed_entries(base, self._with_tests),
-            *filter(is_test_path, mirror.changed_entries(base, tree)),
+            *(
+                path
+                for path in mirror.changed_entries(base, tree)
+                if is_test_path(path, self._environment.stacks)
+            ),
         ]
         after = self._run(mirror.mix(tree, self._with_tests, hidden))
         passed = set(after.ids(Outcome.PASSED))

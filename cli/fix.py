@@ -13,7 +13,6 @@ from cli.local_run import conclude, drive, start_local
 from cli.terminal import err
 from pipeline.config.files import decode
 from pipeline.errors import UsageError
-from pipeline.fixers.choose import choose_fixer
 from pipeline.git.local import LocalRepository
 from pipeline.ports import open_github
 from pipeline.requests.start import start_run
@@ -21,7 +20,7 @@ from pipeline.runs.change import Change, Options, Repository, new_id, now
 from pipeline.runs.run import Run
 from pipeline.runs.task_event import REPORT_LIMIT
 from pipeline.services import Services
-from pipeline.wiring import settings_with, wire
+from pipeline.wiring import make_fixer, settings_with, wire
 
 
 def fix(
@@ -52,7 +51,7 @@ def fix(
     """
     options = Options(base=base, setup=setup, test=test, sandbox=sandbox, model=model, model_url=model_url)
     services = wire(settings_with(options))
-    choose_fixer(services.settings)  # a missing key is better heard of now than after the installs
+    make_fixer(services.settings)  # a missing key is better heard of now than after the installs
     if repo.lower().startswith(("http://", "https://")):
         if issue is not None or issue_file:
             raise UsageError("An issue's URL is the report; leave out --issue and --issue-file.")

@@ -2,6 +2,7 @@
 
 import os
 from functools import cache
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 from pipeline.config.loading import load_settings
@@ -12,9 +13,30 @@ from pipeline.services import Services, Workshop
 from pipeline.store.store import Store
 
 if TYPE_CHECKING:
+    from pipeline.environment.stack import Stacks
     from pipeline.fixers.contract import Fixer
     from pipeline.github.client.connection import GitHub
     from pipeline.jira.client.connection import Jira
+
+STACKS = [
+    "pipeline.stacks.python.stack:Python",
+    "pipeline.stacks.node.stack:Node",
+    "pipeline.stacks.cargo.stack:Cargo",
+    "pipeline.stacks.go.stack:Go",
+]
+
+
+@cache
+def stacks() -> "Stacks":
+    from pipeline.environment.stack import Stacks
+
+    return Stacks(resolve_name(name)() for name in STACKS)
+
+
+def make_fixer(settings: Settings) -> "Fixer":
+    from pipeline.fixers.choose import choose_fixer
+
+    return choose_fixer(settings, lambda: resolve_name("pipeline.stacks.python.search.fixer:SearchFixer")())
 
 
 def wire(settings: Settings) -> Services:
@@ -62,13 +84,10 @@ def make_workshop(settings: Settings, *, service: bool) -> Workshop:
     from pipeline.environment.environments import Environments
     from pipeline.sandbox.sandboxes import Sandboxes
 
-    def fixer() -> "Fixer":
-        from pipeline.fixers.choose import choose_fixer
-
-        return choose_fixer(settings)
-
     sandboxes = Sandboxes(settings, service=service)
-    return Workshop(settings, sandboxes, Environments(settings, sandboxes), fixer)
+    return Workshop(
+        settings, sandboxes, Environments(settings, sandboxes, stacks()), lambda: make_fixer(settings)
+    )
 
 
 def _github(settings: Settings, token: str | None) -> "GitHub":

@@ -12,7 +12,7 @@ from pipeline.git.mirror import SUBMODULE, Entry, Mirror, Remote
 _MAX_DEPTH = 5
 
 
-class Attachments:
+class LinkedContent:
     def __init__(self, sources: GitSources, scratch: Path) -> None:
         self._sources = sources
         self._scratch = scratch

@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Callable
 from pathlib import Path
 
-from pipeline.environment.attachments import Attachments
+from pipeline.environment.attachments import LinkedContent
 from pipeline.environment.cache import FolderCache, Held, cache_key
 from pipeline.environment.git_sources import GitSources
 from pipeline.errors import FixboxError
@@ -56,7 +56,7 @@ class Checkouts:
                 run_git(folder / ".git", ["read-tree", "--reset", "-u", commit], env=env, check=check)
             except GitFailed as error:
                 raise FixboxError(f"Commit {commit[:7]} cannot be checked out: {error.said}.") from None
-            notes = Attachments(sources, scratch=entry).add(mirror, commit, folder)
+            notes = LinkedContent(sources, scratch=entry).add(mirror, commit, folder)
             shutil.copy2(folder / ".git/index", folder / BASE_INDEX)
             (entry / "notes").write_text(json.dumps(notes))
             for path in (folder, folder / ".git", *(folder / ".git").rglob("*")):

@@ -18,6 +18,7 @@ from pipeline.environment.installer import Installed, Installer, needs_layer
 from pipeline.environment.leftovers import exactly
 from pipeline.environment.services import service_variables
 from pipeline.environment.setup_failure import SetupFailed
+from pipeline.environment.stack import Stacks
 from pipeline.environment.survey import Survey, survey
 from pipeline.git.mirror import Identity, Mirror, Remote, valid_ref
 
@@ -31,7 +32,8 @@ DEFAULT_ORIGIN = "default"
 
 
 class Environments:
-    def __init__(self, settings: Settings, sandboxes: "Sandboxes") -> None:
+    def __init__(self, settings: Settings, sandboxes: "Sandboxes", stacks: Stacks) -> None:
+        self.stacks = stacks
         self._settings = settings
         self._sandboxes = sandboxes
         self._checkouts = Checkouts(settings.home.absolute() / "checkouts")
@@ -67,7 +69,7 @@ class Environments:
 
         valid_ref(branch)
         checkout = checkout_of(base)
-        found = survey(mirror, setup_from or base, policy, checkout)
+        found = survey(mirror, setup_from or base, policy, checkout, self.stacks)
         image_id = self._sandboxes.image_id(policy.image)
         # A name can pass to another repository; a mirror cannot.
         whose = (repository, str(mirror.path))
@@ -83,7 +85,9 @@ class Environments:
                 checkout=source.data, layer=None, caps=policy.caps, image=policy.image, check=check
             ) as sandbox:
                 root = Folder.of(mirror, commit)
-                Installer(sandbox, root, found.recipe, sources(), self._gateway, progress).install(entry)
+                Installer(
+                    sandbox, root, found.recipe, self.stacks, sources(), self._gateway, progress
+                ).install(entry)
 
         if needs_layer(found.recipe) and not no_setup:
             # A change may read the default branch's layer; it can never write it.
@@ -99,6 +103,7 @@ class Environments:
             progress(note)
         services = () if no_setup else found.recipe.services
         return Environment(
+            stacks=self.stacks,
             recipe=found.recipe,
             base=base,
             branch=branch,
@@ -125,7 +130,7 @@ class Environments:
     def _gateway(self) -> "Gateway":
         from pipeline.environment.gateway.server import Gateway
 
-        self._opened_gateway = self._opened_gateway or Gateway(self._settings)
+        self._opened_gateway = self._opened_gateway or Gateway(self._settings, self.stacks.ecosystems())
         return self._opened_gateway
 
 

@@ -9,40 +9,38 @@ from urllib.parse import urlsplit
 
 from pipeline.config.files import as_text
 from pipeline.environment.git_sources import GitSources, https_form
+from pipeline.environment.stack import Stacks
 from pipeline.errors import FixboxError
 from templates import render
 
 if TYPE_CHECKING:
     from pipeline.sandbox.sandbox import Sandbox
 
-_URL = r"(?P<url>(?:https?|ssh|git)://(?:[\w.-]+@)?[\w.-]+(?::\d+)?[/:][\w./~+-]+)"
-_REF = r"(?P<ref>\w[\w./-]*)"
+GIT_URL = r"(?P<url>(?:https?|ssh|git)://(?:[\w.-]+@)?[\w.-]+(?::\d+)?[/:][\w./~+-]+)"
+GIT_REF = r"(?P<ref>\w[\w./-]*)"
 _PINS = [
-    # pip: git+URL@REF. npm, uv.lock and Cargo.lock: git+URL?QUERY#REF.
-    re.compile(rf"git\+{_URL}(?:@|(?:\?[\w=%&./-]*)?#(?:commit=)?(?!egg=|subdirectory=)){_REF}"),
-    re.compile(rf"""git ?= ?["'](?:git\+)?{_URL}["'], *(?:rev|tag) ?= ?["']{_REF}"""),
-    re.compile(rf'url = "{_URL}"\nreference = "[^"\n]*"\nresolved_reference = "{_REF}'),
-    re.compile(rf'"(?:github:)?(?P<github>\w[\w.-]*/[\w.-]+)#{_REF}"'),
-    re.compile(rf'"(?:git\+)?{_URL}(?:\?[\w=%&./-]*)?#(?:commit=)?(?P<ref>[0-9a-f]{{40}})"'),
+    # The forms that many tools share, starting with git+URL@REF and git+URL?QUERY#REF.
+    re.compile(rf"git\+{GIT_URL}(?:@|(?:\?[\w=%&./-]*)?#(?:commit=)?(?!egg=|subdirectory=)){GIT_REF}"),
+    re.compile(rf"""git ?= ?["'](?:git\+)?{GIT_URL}["'], *(?:rev|tag) ?= ?["']{GIT_REF}"""),
+    re.compile(rf'"(?:git\+)?{GIT_URL}(?:\?[\w=%&./-]*)?#(?:commit=)?(?P<ref>[0-9a-f]{{40}})"'),
 ]
 
 
-def pinned_in(text: str) -> Iterator[tuple[str, str]]:
+def pinned_in(text: str, stacks: Stacks) -> Iterator[tuple[str, str]]:
     """Each repository's address as written, and the commit or tag that it is pinned to."""
-    for match in (match for pattern in _PINS for match in pattern.finditer(text)):
-        url = match.groupdict().get("url") or f"https://github.com/{match['github']}"
-        if not url.endswith(".tgz"):
-            yield url, match["ref"]
+    pins = [(match["url"], match["ref"]) for pattern in _PINS for match in pattern.finditer(text)]
+    pins += [pin for stack in stacks for pin in stack.git_pins(text)]
+    return ((url, ref) for url, ref in pins if not url.endswith(".tgz"))
 
 
 def provide_git_dependencies(
-    sandbox: "Sandbox", manifests: Mapping[str, bytes], sources: GitSources, scratch: Path
+    sandbox: "Sandbox", manifests: Mapping[str, bytes], sources: GitSources, scratch: Path, stacks: Stacks
 ) -> None:
     """Any that is not allowed is left for setup to fail on, since setup may not need it."""
     if not sources.policy.git_dependencies:
         return
     pins: dict[str, set[tuple[str, str]]] = {}
-    for url, ref in (pin for data in manifests.values() for pin in pinned_in(as_text(data))):
+    for url, ref in (pin for data in manifests.values() for pin in pinned_in(as_text(data), stacks)):
         pins.setdefault(https_form(url).removesuffix(".git"), set()).add((url, ref))
     for number, (name, written) in enumerate(sorted(pins.items())):
         remote = sources.allowed(https_form(min(written)[0]))

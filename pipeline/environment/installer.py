@@ -8,11 +8,10 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
-from importlib.resources import files
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pipeline.environment.activation import OFFLINE, TOOLS, activation, venv_of
+from pipeline.environment.activation import activation, offline_variables, setup_variables
 from pipeline.environment.cache import Held
 from pipeline.environment.detection.folder import Folder
 from pipeline.environment.git_dependencies import provide_git_dependencies
@@ -21,9 +20,9 @@ from pipeline.environment.manifests import manifests_in
 from pipeline.environment.recipe import Project, Recipe
 from pipeline.environment.services import install_services
 from pipeline.environment.setup_failure import setup_failure
-from pipeline.environment.toolchains import check_toolchain, choose_python, package_managers
+from pipeline.environment.stack import Stacks
+from pipeline.environment.toolchains import check_toolchain
 from pipeline.errors import FixboxError
-from templates import render
 
 if TYPE_CHECKING:
     from pipeline.environment.gateway.server import Gateway, Session
@@ -31,15 +30,6 @@ if TYPE_CHECKING:
 
 _MAX_MANIFEST_BYTES = 32 * 2**20
 _MAX_LISTING_BYTES = 16 * 2**20
-_REVIVED = "The pinned pytest does not start on this Python, so it was updated; {setting} overrides that."
-_DURING_SETUP = {
-    "CARGO_NET_GIT_FETCH_WITH_CLI": "true",
-    "PIP_NO_CACHE_DIR": "1",
-    "UV_CACHE_DIR": "/tmp/uv-cache",
-    "YARN_ENABLE_IMMUTABLE_INSTALLS": "false",
-    "npm_config_cache": "/tmp/npm-cache",
-    "HUSKY": "0",
-}
 
 
 @dataclass
@@ -66,6 +56,7 @@ class Installer:
     sandbox: "Sandbox"
     root: Folder
     recipe: Recipe
+    stacks: Stacks
     sources: GitSources
     gateway: Callable[[], "Gateway"]
     progress: Callable[[str], None]
@@ -83,40 +74,40 @@ class Installer:
                     self._set_up(project)
         for project in self.recipe.projects:
             if not project.setup:
-                self._prefer_source(project)
-            if project.stack in ("cargo", "go"):
-                self._run(project, render("environment/precompile.sh", stack=project.stack))
+                self._after_setup(project)
+            if precompile := self.stacks.named(project.stack).precompile:
+                self.run(project, precompile)
         install_services(self.sandbox, self.recipe.services, self.sources.policy.caps.test_seconds)
 
-        self.sandbox.run(render("environment/trim.sh"))
+        downloads = [folder for stack in self.stacks for folder in stack.downloads]
+        self.sandbox.run(f"cd /env/home && rm -rf -- {shlex.join(downloads)}")
         written = self._untracked()
         self.sandbox.export_layer(written, entry / "data")
         # A trial build shows which files are its output. They stay out of the layer: each run builds its own.
         if builders := [project for project in self.recipe.projects if project.build]:
             for project in builders:
-                self._run(project, project.build or "")
+                self.run(project, project.build or "")
             written = sorted({*written, *self._untracked()})
         installed = Installed(written, self.notes, uuid.uuid4().hex)
         (entry / "installed").write_text(json.dumps(asdict(installed)))
 
     def _prepare_toolchain(self, project: Project) -> None:
-        if note := check_toolchain(self.sandbox, project):
+        if note := check_toolchain(self.sandbox, project, self.stacks.named(project.stack)):
             self.notes.append(note)
-        if (venv := venv_of(project)) and (python := choose_python(self.sandbox, project)):
-            options = ["--pip"] if project.setup else []
-            if "setup" in project.given and not project.setup:
-                options.append("--system-site-packages")
-            self._require(project, self._script(python, "make_venv.py", venv, *options))
+        for stack in self.stacks:
+            stack.prepare(self, project)
 
     @contextmanager
     def _gateway_open(self, scratch: Path) -> Iterator[None]:
         entries = self.root.entries
-        paths = [path for path in manifests_in(self.root) if entries[path].size <= _MAX_MANIFEST_BYTES]
+        paths = [
+            path for path in manifests_in(self.root, self.stacks) if entries[path].size <= _MAX_MANIFEST_BYTES
+        ]
         paths = [path for path in paths if entries[path].mode.startswith("100")]
         manifests = dict(
             zip(paths, self.root.mirror.blobs([entries[path].sha for path in paths]), strict=True)
         )
-        provide_git_dependencies(self.sandbox, manifests, self.sources, scratch)
+        provide_git_dependencies(self.sandbox, manifests, self.sources, scratch, self.stacks)
         with self.gateway().open() as session, self.sandbox.forward(session.socket) as port:
             session.expect(manifests)
             for path, data in session.client_files(port).items():
@@ -125,7 +116,7 @@ class Installer:
             for path, changed in rewritten.items():
                 if changed is not None:
                     self.sandbox.write(f"/workspace/{path}", changed)
-            self._session, self._online = session, session.client_env(port) | _DURING_SETUP
+            self._session, self._online = session, session.client_env(port) | setup_variables(self.stacks)
             yield
         self._session, self._online = None, {}
         for path, changed in rewritten.items():
@@ -133,40 +124,24 @@ class Installer:
                 self.sandbox.write(f"/workspace/{path}", manifests[path])
 
     def _set_up(self, project: Project) -> None:
-        for program, package in package_managers(project, self.root).items():
-            if "@" in package:
-                self._require(project, f"npm install --global --prefix {TOOLS} --force {package}")
-            elif self._run(project, f"command -v {program}").status:
-                self.progress(f"Installing {program}")
-                venv = f"{TOOLS}/{program}"
-                steps = [self._script("python3", "make_venv.py", venv, "--pip"), f"mkdir -p {TOOLS}/bin"]
-                steps += [f"{venv}/bin/pip install {package}", f"ln -s {venv}/bin/{program} {TOOLS}/bin/"]
-                self._require(project, " && ".join(steps))
+        for stack in self.stacks:
+            stack.install_tools(self, project)
         self.progress(f"Setting up{'' if project.path == '.' else f' {project.path}'}: {project.setup}")
-        self._require(project, project.setup or "")
-        if project.runner == "pytest" and "setup" not in project.given:
-            revival = self._run(project, render("environment/revive_pytest.sh"))
-            if revival.output.endswith("revived\n"):
-                self.notes.append(_REVIVED.format(setting=project.setting("setup")))
-        self._prefer_source(project)
+        self.require(project, project.setup or "")
+        self._after_setup(project)
 
-    def _prefer_source(self, project: Project) -> None:
-        if venv := venv_of(project):
-            roots = [posixpath.normpath(f"{project.folder}/{root}") for root in project.import_roots]
-            script = self._script(f"{venv}/bin/python", "prefer_source.py", *roots)
-            self._require(project, f"[[ ! -e {venv}/bin/python ]] || {script}")
+    def _after_setup(self, project: Project) -> None:
+        for stack in self.stacks:
+            stack.after_setup(self, project)
 
-    def _script(self, python: str, name: str, *arguments: str) -> str:
-        self.sandbox.write(f"/tmp/{name}", files("pipeline.environment.scripts").joinpath(name).read_bytes())
-        return shlex.join([python, "-I", f"/tmp/{name}", *arguments])
-
-    def _run(self, project: Project, command: str) -> "CommandResult":
-        env = activation([project], self.sandbox.path) | (self._online or OFFLINE)
+    def run(self, project: Project, command: str) -> "CommandResult":
+        env = activation([project], self.sandbox.path, self.stacks)
+        env |= self._online or offline_variables(self.stacks)
         timeout = self.sources.policy.caps.test_seconds
         return self.sandbox.run(command, cwd=project.folder, env=env, timeout=timeout)
 
-    def _require(self, project: Project, command: str) -> None:
-        result = self._run(project, command)
+    def require(self, project: Project, command: str) -> None:
+        result = self.run(project, command)
         if result.status or (self._session and self._session.problems):
             self.progress("\n".join(result.output.strip().split("\n")[-30:]))
             raise setup_failure(project, result, self._session, self.notes)
@@ -177,4 +152,5 @@ class Installer:
             raise FixboxError("Setup damaged /workspace/.git; change `setup` so that it leaves that alone.")
         listing = self.sandbox.read("/tmp/untracked", limit=_MAX_LISTING_BYTES) or b""
         paths = [path.rstrip("/") for path in os.fsdecode(listing).split("\0") if path]
-        return [path for path in paths if posixpath.basename(path) != "__pycache__"]
+        stale = {name for stack in self.stacks for name in stack.stale_folders}
+        return [path for path in paths if posixpath.basename(path) not in stale]

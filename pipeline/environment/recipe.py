@@ -3,22 +3,18 @@
 import posixpath
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal
-
-Stack = Literal["python", "node", "cargo", "go", "custom"]
-Runner = Literal["pytest", "unittest", "node-test", "jest", "vitest", "mocha", "tap", "cargo", "go", "other"]
 
 
 @dataclass(frozen=True)
 class Project:
     path: str = "."
-    stack: Stack = "custom"
+    stack: str = "custom"
     setup: str | None = None
     build: str | None = None
     test: str | None = None
     """The plain command that a person would type in the project's folder."""
     report: str | None = None
-    runner: Runner = "other"
+    runner: str = "other"
     autofix: tuple[str, ...] = ()
     lint: tuple[str, ...] = ()
     detected_from: tuple[str, ...] = ()
@@ -28,7 +24,7 @@ class Project:
     requires: str | None = None
     """The toolchain versions that the project's manifest asks for."""
     import_roots: tuple[str, ...] = ()
-    """Folders, relative to `path`, that Python imports from before any installed copy."""
+    """Folders, relative to `path`, that code is imported from before any installed copy."""
     uses: tuple[str, ...] = ()
     """The paths of other projects whose changes can break this one."""
     notes: tuple[str, ...] = ()

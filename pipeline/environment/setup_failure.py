@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from pipeline.sandbox.sandbox import CommandResult
 
 _OUTSIDE_URL = re.compile(
-    r"(?:git\+)?(?:https?|ssh|git)://(?:[\w.%-]+@)?(?!127\.0\.0\.1:\d+/(?:pypi|npm|crates|go|locked)/)"
+    r"(?:git\+)?(?:https?|ssh|git)://(?:[\w.%-]+@)?(?!127\.0\.0\.1:\d+/\w+/(?:default|[0-9a-f]{16})/)"
     r"[\w.-]+(?::\d+)?/[\w./~+-]+"
 )
 _UNREACHED = re.compile(

@@ -9,11 +9,12 @@ from pydantic import TypeAdapter
 
 from pipeline.config.policy import Policy
 from pipeline.environment.cache import Held, cache_key
-from pipeline.environment.detection.detect import detect
+from pipeline.environment.detect import detect
 from pipeline.environment.detection.folder import Folder
 from pipeline.environment.leftovers import output_patterns
 from pipeline.environment.manifests import manifests_in
 from pipeline.environment.recipe import Project, Recipe
+from pipeline.environment.stack import Stacks
 from pipeline.git.mirror import SUBMODULE, Mirror
 
 _COMMANDS = {"setup", "build", "test", "report", "autofix", "lint", "services", "projects"}
@@ -30,17 +31,20 @@ class Survey:
 _SURVEY = TypeAdapter(Survey)
 
 
-def survey(mirror: Mirror, rev: str, policy: Policy, checkout: Held) -> Survey:
-    name = "survey-" + cache_key(rev, policy.model_dump(include=_COMMANDS))
+def survey(mirror: Mirror, rev: str, policy: Policy, checkout: Held, stacks: Stacks) -> Survey:
+    name = "survey-" + cache_key(rev, policy.model_dump(include=_COMMANDS), [stack.name for stack in stacks])
     if known := checkout.recall(name):
         return _SURVEY.validate_json(known)
     root = Folder.of(mirror, rev)
-    recipe = detect(root, policy)
+    recipe = detect(root, policy, stacks)
     paths = {path for path, entry in root.entries.items() if entry.mode == SUBMODULE}
     if any(project.setup for project in recipe.projects):
-        paths |= {*manifests_in(root), *(path for p in recipe.projects for path in _named_by(p, root))}
+        paths |= {
+            *manifests_in(root, stacks),
+            *(path for p in recipe.projects for path in _named_by(p, root)),
+        }
     inputs = cache_key(sorted((path, root.entries[path].sha) for path in paths))
-    found = Survey(recipe, inputs, tuple(output_patterns(recipe, root.entries)))
+    found = Survey(recipe, inputs, tuple(output_patterns(recipe, root.entries, stacks)))
     checkout.remember(name, _SURVEY.dump_json(found))
     return found
 

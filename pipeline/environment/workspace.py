@@ -7,8 +7,9 @@ import tarfile
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Literal
 
-from pipeline.environment.activation import OFFLINE, activation
+from pipeline.environment.activation import activation, offline_variables
 from pipeline.environment.checkouts import BASE_INDEX, LEFTOVERS
+from pipeline.environment.prepared import Prepared
 from pipeline.environment.recipe import Project
 from pipeline.environment.services import start_services
 from pipeline.git.mirror import LINK, SUBMODULE, BadPatch, Entry
@@ -16,17 +17,17 @@ from pipeline.git.patches import MAX_PATCH_BYTES
 from templates import render
 
 if TYPE_CHECKING:
-    from pipeline.environment.environment import Environment
     from pipeline.sandbox.sandbox import CommandResult, Sandbox
 
 _SCRATCH = "/tmp/.fixbox"
 
 
 class Workspace:
-    def __init__(self, environment: "Environment", sandbox: "Sandbox") -> None:
+    def __init__(self, environment: Prepared, sandbox: "Sandbox") -> None:
         self.environment = environment
         self.sandbox = sandbox
         self.recipe = environment.recipe
+        self.stacks = environment.stacks
         self._shown: list[str] = []
         self._begin({})
 
@@ -52,7 +53,8 @@ class Workspace:
 
     def variables(self, project: Project | None = None) -> dict[str, str]:
         projects = [project] if project else self.recipe.projects
-        return activation(projects, self.sandbox.path) | self.environment.variables | OFFLINE
+        active = activation(projects, self.sandbox.path, self.stacks)
+        return active | self.environment.variables | offline_variables(self.stacks)
 
     def reset(self) -> None:
         """Back to the base commit, with services started afresh."""

@@ -11,11 +11,10 @@ STAGED = "/tmp/.fixbox-edit"
 def save(workspace: Workspace, path: str, data: bytes) -> str | None:
     """Keeps the file's mode, and a link a link. Returns what went wrong, if anything did."""
     workspace.sandbox.write(STAGED, data)
-    folder, name = posixpath.split(posixpath.join("/workspace", path))
-    # Python trusts bytecode whose source has the same size and the same second of modification.
-    bytecode = shlex.quote(f"{folder}/__pycache__/{name.removesuffix('.py')}") + ".*.pyc"
+    file = posixpath.join("/workspace", path)
+    stale = " ".join(word for stack in workspace.stacks for word in stack.compiled_copies(file))
     result = workspace.sandbox.run(
-        f"mkdir -p {shlex.quote(folder)} && cat {STAGED} > {shlex.quote(f'{folder}/{name}')}"
-        f" && rm -f {STAGED} {bytecode}"
+        f"mkdir -p {shlex.quote(posixpath.dirname(file))} && cat {STAGED} > {shlex.quote(file)}"
+        f" && rm -f {STAGED} {stale}"
     )
     return (result.cap or result.output.strip() or "the write failed") if result.status else None

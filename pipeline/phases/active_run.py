@@ -114,7 +114,7 @@ class ActiveRun:
             return self.mirror.apply(self.base, approved) if approved else self.base
         # The branch holds a fixer's earlier work. Of that, only changed dependencies were approved.
         newest = self.mirror.apply(self.base, approved) if approved else self.base
-        manifests = dependency_changes(self.mirror, run.fork_point, newest)
+        manifests = dependency_changes(self.mirror, run.fork_point, newest, self.workshop.environments.stacks)
         return self.mirror.mix(run.fork_point, newest, manifests) if manifests else run.fork_point
 
     def check(self) -> None:

@@ -4,6 +4,7 @@ from pipeline.environment.manifests import dependency_changes
 from pipeline.gates.holding import why_held
 from pipeline.phases.active_run import ActiveRun
 from pipeline.proof.flags import patch_flags
+from pipeline.proof.lines import edited_line
 from pipeline.proof.reports.report import plain
 from pipeline.runs.evidence import Flag, FlagName, Proof
 from pipeline.runs.states import State
@@ -13,7 +14,14 @@ def keep_patch(active: ActiveRun, tree: str) -> bool:
     """Store the patch as the mirror spells it, with its flags. False if it holds a secret."""
     mirror, run = active.mirror, active.run
     patch, digest = mirror.diff(active.base, tree), mirror.digest(active.base, tree)
-    flags = patch_flags(mirror, active.base, tree, active.policy, own_secrets=active.secrets)
+    flags = patch_flags(
+        mirror,
+        active.base,
+        tree,
+        active.policy,
+        active.workshop.environments.stacks,
+        own_secrets=active.secrets,
+    )
     flags += _setup_flags(active, tree)
     clean = all(flag.name is not FlagName.SECRET for flag in flags)
     if not clean:
@@ -37,12 +45,19 @@ def _setup_flags(active: ActiveRun, tree: str) -> list[Flag]:
     mirror, base, fork_point = active.mirror, active.base, active.run.fork_point
     if not fork_point or fork_point == base:
         return []
-    edited = set(dependency_changes(mirror, fork_point, base)) & mirror.changed_entries(base, tree).keys()
-    details = [
-        f"{path} is edited, and setup reads this branch's copy of it."
-        for path in sorted(edited - set(dependency_changes(mirror, base, tree)))
+    stacks = active.workshop.environments.stacks
+    edited = (
+        set(dependency_changes(mirror, fork_point, base, stacks)) & mirror.changed_entries(base, tree).keys()
+    )
+    return [
+        Flag(
+            name=FlagName.DEPENDENCIES_CHANGED,
+            detail=active.redacted(plain(f"{path} is edited, and setup reads this branch's copy of it.")),
+            path=active.redacted(plain(path)),
+            line=edited_line(mirror, base, tree, path),
+        )
+        for path in sorted(edited - set(dependency_changes(mirror, base, tree, stacks)))
     ]
-    return [Flag(name=FlagName.DEPENDENCIES_CHANGED, detail=active.redacted(plain(text))) for text in details]
 
 
 def _stop_for_secret(active: ActiveRun) -> None:
@@ -68,7 +83,9 @@ def _needs_new_setup(active: ActiveRun, tree: str) -> bool:
     # A fork's code never meets the gateway, so there is nothing to approve.
     if FlagName.DEPENDENCIES_CHANGED not in active.run.flag_names or active.change.from_fork:
         return False
-    return bool(dependency_changes(active.mirror, active.setup_source(), tree))
+    return bool(
+        dependency_changes(active.mirror, active.setup_source(), tree, active.workshop.environments.stacks)
+    )
 
 
 def try_again(active: ActiveRun, failed: Proof) -> None:

@@ -12,7 +12,7 @@ from pipeline.environment.environment import Environment
 from pipeline.proof.suite import run_suite
 from pipeline.runs.evidence import Outcome, SuiteResult
 
-_FORMAT = 2  # raise it when ids or readers change, so that old results are not compared with new
+_FORMAT = 3  # raise it when ids or readers change, so that old results are not compared with new
 
 _UNFINISHED: WeakKeyDictionary[Held, dict[str, SuiteResult]] = WeakKeyDictionary()
 """Results with a problem last only as long as their environment: a timeout may be a busy machine's."""

@@ -1,5 +1,6 @@
 """Compares two runs of a suite whose ids may not be the same from one run to the next."""
 
+import posixpath
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping
 
@@ -27,8 +28,9 @@ def counterparts(run: SuiteResult, other: SuiteResult) -> dict[str, CaseResult]:
 def covers(unloadable: CaseResult, case: CaseResult) -> bool:
     if unloadable.file is None or unloadable.project != case.project:
         return False
-    if case.file is not None and case.file.endswith(".go") and unloadable.file != case.project:
-        return case.file.rpartition("/")[0] == unloadable.file  # a package does not hold its subfolders
+    in_a_file = case.file is not None and case.kind is not CaseKind.LOAD
+    if in_a_file and not unloadable.holds_subfolders and unloadable.file != case.project:
+        return posixpath.dirname(case.file or "") == unloadable.file
     return within(case.file or case.project, unloadable.file)
 
 
@@ -77,7 +79,7 @@ def after_renames(run: SuiteResult, renamed: Mapping[str, str]) -> SuiteResult:
 def _moved(test: str, old: str, new: str) -> str:
     if test.startswith(old):
         return new + test.removeprefix(old)
-    old_module, new_module = (path.rpartition("/")[2].removesuffix(".py") for path in (old, new))
+    old_module, new_module = (posixpath.splitext(posixpath.basename(path))[0] for path in (old, new))
     return test.replace(f"{old_module}.", f"{new_module}.", 1)
 
 

@@ -3,11 +3,14 @@
 import re
 from base64 import b64encode
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from pipeline.config.policy import Policy
 from pipeline.environment.manifests import dependency_changes
+from pipeline.environment.stack import Stacks
 from pipeline.git.mirror import SUBMODULE, Entry, FileChange, Mirror
+from pipeline.proof.lines import edited_line
 from pipeline.proof.protected import protected_changes
 from pipeline.proof.reports.report import plain
 from pipeline.runs.evidence import Flag, FlagName
@@ -16,7 +19,6 @@ from pipeline.untrusted.invisible import replace_invisible
 
 MOST_FILES = 100
 MOST_BYTES = 1_000_000
-_MOST_OF_A_KIND = 20
 _BATCH_BYTES = 16 * 2**20
 _SHORTEST_SECRET = 8  # anything shorter turns up by chance
 # Right-to-left text may need these, but in code they can reorder what a reviewer sees.
@@ -25,8 +27,14 @@ _REORDERING = re.compile("[\u202a-\u202e\u2066-\u2069]")
 _CODE = re.compile(r"\.(?:py|[cm]?[jt]sx?|rs|go|sh|rb|php|java|kt|cs|c|cc|cpp|h|html|sql|ya?ml|toml|json)$")
 
 
+class _Finding(NamedTuple):
+    detail: str
+    path: str | None = None
+    line: int | None = None
+
+
 def patch_flags(
-    mirror: Mirror, base: str, tree: str, policy: Policy, *, own_secrets: Sequence[str] = ()
+    mirror: Mirror, base: str, tree: str, policy: Policy, stacks: Stacks, *, own_secrets: Sequence[str] = ()
 ) -> list[Flag]:
     changes = mirror.changes(base, tree)
     if not changes:
@@ -35,36 +43,56 @@ def patch_flags(
     paths = sorted({path for change in changes for path in (change.path, change.old_path) if path})
     secrets, hidden = [], []
     for change, before, after in _contents(mirror, changes, old, new):
-        kinds = {kind for kind, _ in _credentials(after, own_secrets) - _credentials(before, own_secrets)}
-        is_text = not change.binary or _CODE.search(change.path)
+        path = change.path
+        found = _credentials(after, own_secrets) - _credentials(before, own_secrets)
+        is_text = not change.binary or _CODE.search(path)
         characters = _invisible(after) - _invisible(before) if is_text else Counter[str]()
-        if change.path not in old:
-            name = change.path.encode(errors="replace")
-            kinds |= {kind for kind, _ in _credentials(name, own_secrets)}
+        if path not in old:
+            name = path.encode(errors="replace")
+            found |= _credentials(name, own_secrets)
             characters += _invisible(name)
-        secrets += [f"{change.path} gains a credential ({kind})." for kind in sorted(kinds)]
+        for kind in sorted({kind for kind, _ in found}):
+            line = _first_new_line(before, after, [text for of, text in found if of == kind])
+            secrets.append(_Finding(f"{path} gains a credential ({kind}).", path, line))
         if characters:
             points = ", ".join(f"U+{ord(character):04X}" for character in sorted(characters)[:5])
-            hidden.append(f"{change.path} gains invisible or bidirectional characters ({points}).")
-    details = {
+            detail = f"{path} gains invisible or bidirectional characters ({points})."
+            hidden.append(_Finding(detail, path, _first_new_line(before, after, characters)))
+    protected = protected_changes(mirror, old, new, paths, policy.protected_paths)
+    manifests = dependency_changes(mirror, base, tree, stacks)
+    findings = {
         FlagName.SECRET: secrets,
-        FlagName.PROTECTED_PATH: protected_changes(mirror, old, new, paths, policy.protected_paths),
+        FlagName.PROTECTED_PATH: [_Finding(detail, path) for path, detail in protected],
         FlagName.DEPENDENCIES_CHANGED: [
-            f"{path} changes a dependency." for path in dependency_changes(mirror, base, tree)
+            _Finding(f"{path} changes a dependency.", path) for path in manifests
         ],
-        FlagName.OVERSIZE: _oversize(mirror, base, tree, changes, new),
+        FlagName.OVERSIZE: [_Finding(detail) for detail in _oversize(mirror, base, tree, changes, new)],
         FlagName.HIDDEN_TEXT: hidden,
     }
     return [
-        Flag(name=name, detail=redact(plain(detail), own_secrets))
-        for name, found in details.items()
-        for detail in _shortened(found)
+        Flag(
+            name=name,
+            detail=redact(plain(detail), own_secrets),
+            path=path and redact(plain(path), own_secrets),
+            line=line or (edited_line(mirror, base, tree, path) if path else None),
+        )
+        for name, of_a_kind in findings.items()
+        for detail, path, line in _shortened(of_a_kind)
     ]
 
 
-def _shortened(details: list[str]) -> list[str]:
-    rest = len(details) - _MOST_OF_A_KIND
-    return details[:_MOST_OF_A_KIND] + ([f"There are {rest} more like these."] if rest > 0 else [])
+def _shortened(findings: list[_Finding]) -> list[_Finding]:
+    """Every file is marked, unless there are so many that the patch is oversize as well."""
+    rest = len(findings) - MOST_FILES
+    return findings[:MOST_FILES] + ([_Finding(f"There are {rest} more like these.")] if rest > 0 else [])
+
+
+def _first_new_line(before: bytes, after: bytes, texts: Iterable[str]) -> int | None:
+    """The first line that the patch wrote and that holds the start of one of these texts."""
+    starts = [text.partition("\n")[0].encode(errors="replace") for text in texts]
+    known = set(before.split(b"\n"))
+    lines = enumerate(after.split(b"\n"), 1)
+    return next((n for n, line in lines if line not in known and any(one in line for one in starts)), None)
 
 
 def _contents(

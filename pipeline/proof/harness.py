@@ -7,6 +7,7 @@ from pipeline.proof.compare import failed, lost_tests, only
 from pipeline.proof.layout import is_test_configuration, is_test_path
 from pipeline.proof.planted import Plant, plant_in
 from pipeline.proof.split import Split
+from pipeline.proof.stack import with_tests
 from pipeline.proof.trials import Trials
 from pipeline.runs.evidence import CaseKind, Outcome, SuiteResult
 
@@ -64,7 +65,8 @@ def _old_test_files(trials: Trials, base: str, before: SuiteResult) -> list[str]
     ]
     files = list({case.file for case in ran if case.file})
     if ran and not files:
-        files = [path for path in trials.workspace.environment.mirror.files(base) if is_test_path(path)]
+        paths = trials.workspace.environment.mirror.files(base)
+        files = [path for path in paths if is_test_path(path, trials.workspace.stacks)]
     random.SystemRandom().shuffle(files)
     failing = {case.file for case in ran if case.outcome is Outcome.FAILED}
     return sorted(files, key=lambda file: file not in failing)
@@ -74,12 +76,13 @@ def _plants(
     trials: Trials, tree: str, paths: Sequence[str], before: SuiteResult, *, most: int
 ) -> list[Plant]:
     plants: list[Plant] = []
-    code = [path for path in paths if path.endswith((".py", ".go", ".rs", "js", "ts", "sx"))]
-    for path in [path for path in code if not is_test_configuration(path)][:_FILES_TRIED]:
+    stacks = trials.workspace.stacks
+    code = {path: stack for path in paths for stack in with_tests(stacks) if stack.is_source(path)}
+    for path in [path for path in code if not is_test_configuration(path, stacks)][:_FILES_TRIED]:
         project = trials.workspace.recipe.project_of(path)
         if len(plants) < most and project is not None and project in trials.projects:
             data = trials.workspace.environment.mirror.read(tree, path) or b""
-            if plant := plant_in(path, data, runner=project.runner, taken=before):
+            if plant := plant_in(path, data, code[path], runner=project.runner, taken=before):
                 plants.append(plant)
     return plants
 

@@ -29,8 +29,8 @@ def protected_changes(
     new: Mapping[str, Entry],
     paths: Sequence[str],
     own: Sequence[str],
-) -> list[str]:
-    """A sentence for each of the changed `paths` that is protected."""
+) -> list[tuple[str, str]]:
+    """Each of the changed `paths` that is protected, with a sentence that says why."""
     built_in = {why: GitIgnoreSpec.from_lines(patterns.split()) for why, patterns in _BUILT_IN.items()}
     listed = GitIgnoreSpec.from_lines(own)
 
@@ -51,15 +51,15 @@ def protected_changes(
             (link for target, link in behind_links.items() if f"{path}/".startswith(f"{target}/")), None
         )
         if why := why_protected(path):
-            found.append(f"{path} {why}.")
+            found.append((path, f"{path} {why}."))
         elif any(path in side and side[path].mode == SUBMODULE for side in (old, new)):
-            found.append(f"{path} is a submodule pointer.")
+            found.append((path, f"{path} is a submodule pointer."))
         elif through:
-            found.append(f"{path} is what the protected link {through} points to.")
+            found.append((path, f"{path} is what the protected link {through} points to."))
     for link in links:
         already = old_links.get(link) == links[link] and _resolve(link, old_links) is None
         if _resolve(link, links) is None and not already:
-            found.append(f"{link} is a link that leaves the tree.")
+            found.append((link, f"{link} is a link that leaves the tree."))
     return found
 
 

@@ -5,10 +5,13 @@ from dataclasses import dataclass, replace
 
 from pipeline.environment.environment import Environment
 from pipeline.environment.recipe import Project
+from pipeline.git.mirror import Mirror
 from pipeline.proof.baseline import baseline
 from pipeline.proof.compare import after_renames, counterparts, only, passed
 from pipeline.proof.harness import run_patched
 from pipeline.proof.inline import edited_inline_tests
+from pipeline.proof.lines import edited_line
+from pipeline.proof.reports.report import plain
 from pipeline.proof.split import Split, split_patch
 from pipeline.proof.trials import Trials, files_of
 from pipeline.proof.verdict import (
@@ -19,7 +22,7 @@ from pipeline.proof.verdict import (
     newly_passing,
     passing_only_as_edited,
 )
-from pipeline.runs.evidence import Outcome, Proof, SuiteResult, Verdict
+from pipeline.runs.evidence import Flag, Outcome, Proof, SuiteResult, Verdict
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,7 @@ def prove(
 ) -> Proof:
     mirror = environment.mirror
     base = mirror.tree(environment.base)
-    split = split_patch(mirror, base, tree, environment.recipe.projects)
+    split = split_patch(mirror, base, tree, environment.recipe.projects, environment.stacks)
     everything = baseline(environment, progress=lambda _: None)
     projects = _projects_to_run(environment, split, everything, must_fix)
     paths = {project.path for project in projects}
@@ -59,7 +62,7 @@ def prove(
             after=after,
             source_changed=bool(split.source),
             changed_tests=split.tests,
-            edited_inline=edited_inline_tests(mirror, base, tree, split, before),
+            edited_inline=edited_inline_tests(mirror, base, tree, split, before, environment.stacks),
             edited_commands=split.commands,
             must_fix=must_fix,
             notes=notes,
@@ -76,7 +79,16 @@ def prove(
             findings = _run_without_fix(trials, trees, split, findings)
             findings = _run_old_tests(trials, trees, split, before, findings)
             findings = _rerun_proving_tests(trials, trees, findings)
-    return judge(findings).model_copy(update={"suite_runs": trials.count})
+    proof = judge(findings)
+    flags = tuple(_with_line(flag, mirror, trees) for flag in proof.flags)
+    return proof.model_copy(update={"suite_runs": trials.count, "flags": flags})
+
+
+def _with_line(flag: Flag, mirror: Mirror, trees: _Trees) -> Flag:
+    if flag.path is None:
+        return flag
+    line = edited_line(mirror, trees.base, trees.patched, flag.path)
+    return flag.model_copy(update={"path": plain(flag.path), "line": line})
 
 
 def _projects_to_run(

@@ -2,23 +2,17 @@
 
 import posixpath
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from pipeline.config.files import as_text
-from pipeline.environment.detection.folder import at, parse_ini, parse_json, parse_toml
+from pipeline.environment.detection.folder import at
 from pipeline.environment.recipe import Project
+from pipeline.environment.stack import Stacks
 from pipeline.git.mirror import Mirror
 from pipeline.proof.layout import is_test_configuration, is_test_path
-
-# Files that hold both source settings and test settings, and where the test settings are.
-_TEST_SETTINGS = {
-    "pyproject.toml": ("tool.pytest", "tool.tox", "project.entry-points.pytest11"),
-    "setup.cfg": ("tool:pytest", "pytest"),
-    "package.json": ("scripts", "jest", "mocha", "tap", "ava"),
-    "Cargo.toml": ("test", "lib.test", "lib.doctest", "lib.harness", "package.autotests", "profile.test"),
-}
+from pipeline.proof.stack import with_tests
 
 
 @dataclass(frozen=True)
@@ -35,73 +29,56 @@ class Split:
     renamed: Mapping[str, str]
 
 
-def split_patch(mirror: Mirror, base: str, tree: str, projects: Sequence[Project]) -> Split:
+def split_patch(mirror: Mirror, base: str, tree: str, projects: Sequence[Project], stacks: Stacks) -> Split:
+    def file_at(rev: str, path: str) -> tuple[str, Callable[[], str]]:
+        return posixpath.basename(path), lambda: as_text(mirror.read(rev, path) or b"")
+
+    def settings(rev: str, path: str) -> list[object]:
+        return [stack.test_settings(*file_at(rev, path)) for stack in with_tests(stacks)]
+
+    def commands(rev: str, path: str) -> set[str]:
+        return {
+            command for stack in with_tests(stacks) for command in stack.test_commands(*file_at(rev, path))
+        }
+
     changes = mirror.changes(base, tree)
     renamed = {
         change.old_path: change.path for change in changes if change.old_path not in (None, change.path)
     }
     paths = sorted({change.path for change in changes} | {old for old in renamed if old})
     before, after = set(mirror.files(base)), set(mirror.files(tree))
-    scripts = {path for project in projects for path in _test_scripts(project)}
+    scripts = {path for project in projects for path in _test_scripts(project, stacks)}
     configuration = {
         path
         for path in paths
-        if is_test_configuration(path)
-        or (path in scripts and not is_test_path(path))
-        or _test_settings(mirror, base, path) != _test_settings(mirror, tree, path)
+        if is_test_configuration(path, stacks)
+        or (path in scripts and not is_test_path(path, stacks))
+        or settings(base, path) != settings(tree, path)
     }
-    tests = tuple(path for path in paths if path in configuration or is_test_path(path))
+    tests = tuple(path for path in paths if path in configuration or is_test_path(path, stacks))
     return Split(
         source=tuple(path for path in paths if path not in tests),
         tests=tests,
         added=frozenset(set(paths) - before),
         deleted=frozenset(set(paths) - after),
         configuration=frozenset(configuration),
-        commands=tuple(
-            path for path in paths if _test_commands(mirror, base, path) - _test_commands(mirror, tree, path)
-        ),
+        commands=tuple(path for path in paths if commands(base, path) - commands(tree, path)),
         renamed={old: new for old, new in renamed.items() if old},
     )
 
 
-def _test_scripts(project: Project) -> list[str]:
+def _test_scripts(project: Project, stacks: Stacks) -> list[str]:
     """The scripts that the test command starts. Other files that it names may be the source under test."""
     command = project.test or ""
-    start = r"(?:^|[;&|(]\s*)(?:\w+=\S* +)*(?:(?:bash|sh|python[\d.]*|node|ruby|perl) +)?"
+    interpreters = "|".join(["bash|sh|ruby|perl", *(stack.interpreter for stack in with_tests(stacks))])
+    start = rf"(?:^|[;&|(]\s*)(?:\w+=\S* +)*(?:(?:{interpreters}) +)?"
     names = re.findall(rf"{start}([\w./-]+)", command)
     if "make" in names:
         names += ["Makefile", "makefile", "GNUmakefile"]
     return [posixpath.normpath(posixpath.join(project.path, name)) for name in names]
 
 
-def _test_commands(mirror: Mirror, rev: str, path: str) -> set[str]:
-    name = posixpath.basename(path)
-    if name == "package.json":
-        scripts = _test_settings(mirror, rev, path)[0]
-        return set(map(str, scripts.items())) if isinstance(scripts, dict) else set()
-    if name == "tox.ini":
-        commands = at(_document(mirror, rev, path), "testenv", "commands") or ""
-        return set(commands.splitlines()) - {""}
-    return set()
-
-
-def _test_settings(mirror: Mirror, rev: str, path: str) -> list[Any]:
-    name = posixpath.basename(path)
-    if name.startswith("vite.config."):
-        text = (mirror.read(rev, path) or b"").decode(errors="replace")
-        return re.findall(r"\btest\s*:.*", text, re.DOTALL)
-    if name not in _TEST_SETTINGS:
-        return []
-    document = _document(mirror, rev, path)
-    found = []
-    for key in _TEST_SETTINGS[name]:
-        value = at(document, *key.split("."))
-        if key == "scripts" and isinstance(value, dict):
-            value = {script: command for script, command in value.items() if "test" in script}
-        found.append(None if value == {} else value)
-    return found
-
-
-def _document(mirror: Mirror, rev: str, path: str) -> dict[str, Any]:
-    parse = {".toml": parse_toml, ".json": parse_json}.get(posixpath.splitext(path)[1], parse_ini)
-    return parse(as_text(mirror.read(rev, path) or b""))
+def settings_at(document: dict[str, Any], *keys: str) -> list[Any]:
+    """The values at these dotted keys. An empty table is the same as none."""
+    values = (at(document, *key.split(".")) for key in keys)
+    return [None if value == {} else value for value in values]

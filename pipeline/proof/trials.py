@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pipeline.environment.recipe import Project
 from pipeline.environment.workspace import Workspace
 from pipeline.proof.compare import counterparts
+from pipeline.proof.job import ROOT
 from pipeline.proof.planted import Plant
-from pipeline.proof.runners.job import ROOT
 from pipeline.proof.suite import run_suite
 from pipeline.runs.evidence import CaseKind, Outcome, SuiteResult
 

@@ -40,7 +40,7 @@ def judge(findings: Findings) -> Proof:
     return Proof(
         verdict=verdict,
         reason=reason,
-        flags=tuple(Flag(name=FlagName.TESTS_WEAKENED, detail=detail) for detail in _weakenings(findings)),
+        flags=tuple(_weakenings(findings)),
         fixed=() if after.problem else tuple(fixed),
         broken=tuple(dict.fromkeys(broken + remaining)),
         already_failing=tuple(test for test in after.ids(Outcome.FAILED) if test not in accounted),
@@ -165,24 +165,36 @@ def _decide(
     return Verdict.PASSING, "Nothing broke, but no test shows the change."
 
 
-def _weakenings(findings: Findings) -> list[str]:
-    details = []
-    if not findings.after.problem and (lost := _lost(findings)):
-        details.append(f"Deleted, skipped or deselected: {names(lost)}.")
-    if edited := passing_only_as_edited(findings):
-        details.append(f"Fails as it was written, and passes only as edited: {names(edited)}.")
-    elif findings.old_tests is not None and findings.old_tests.problem and not findings.after.problem:
-        details.append(
-            f"The tests as they were do not finish on the patched code. {findings.old_tests.problem}"
-        )
-    if findings.edited_inline:
-        details.append(f"A test inside a source file was changed: {names(findings.edited_inline)}.")
-    if findings.edited_commands:
-        details.append(f"The command that runs the tests was changed: {names(findings.edited_commands)}.")
-    if findings.changed_tests and any(case.kind is CaseKind.SUITE for case in findings.after.cases.values()):
-        files = names(findings.changed_tests)
-        details.append(f"Tests were edited, and an exit status cannot show that they still hold: {files}.")
-    return details
+def _weakenings(findings: Findings) -> list[Flag]:
+    """A flag for each file, so that each can be marked in the diff."""
+    found: list[tuple[str | None, str]] = []
+    if not findings.after.problem:
+        for file, lost in _by_file(_lost(findings), findings).items():
+            found.append((file, f"Deleted, skipped or deselected: {names(lost)}."))
+    edited = _by_file(passing_only_as_edited(findings), findings)
+    for file, tests in edited.items():
+        found.append((file, f"Fails as it was written, and passes only as edited: {names(tests)}."))
+    if not edited and findings.old_tests and findings.old_tests.problem and not findings.after.problem:
+        problem = findings.old_tests.problem
+        found.append((None, f"The tests as they were do not finish on the patched code. {problem}"))
+    found += [(file, f"A test inside a source file was changed: {file}.") for file in findings.edited_inline]
+    found += [
+        (file, f"The command that runs the tests was changed: {file}.") for file in findings.edited_commands
+    ]
+    if any(case.kind is CaseKind.SUITE for case in findings.after.cases.values()):
+        unseen = "Tests were edited, and an exit status cannot show that they still hold"
+        found += [(file, f"{unseen}: {file}.") for file in findings.changed_tests]
+    return [Flag(name=FlagName.TESTS_WEAKENED, detail=detail, path=file) for file, detail in found]
+
+
+def _by_file(tests: Sequence[str], findings: Findings) -> dict[str | None, list[str]]:
+    """`tests` are old tests or test functions. Some runners do not say which file one is in."""
+    cases = findings.before.cases | (findings.old_tests.cases if findings.old_tests else {})
+    files = {name: case.file for test, case in cases.items() for name in (test, case.function)}
+    groups: dict[str | None, list[str]] = {}
+    for test in tests:
+        groups.setdefault(files.get(test), []).append(test)
+    return groups
 
 
 def _caveats(findings: Findings, fixed: Mapping[str, CaseResult]) -> list[str]:

@@ -62,6 +62,8 @@ class CaseResult(Record):
     function: str | None = None
     """What the cases of one test function share, where that is not the id."""
     project: str = "."
+    holds_subfolders: bool = True
+    """Whether a folder that could not be loaded takes the tests in its subfolders with it."""
 
 
 class SuiteResult(Record):

@@ -23,7 +23,6 @@ from pathlib import Path
 from pipeline.config.policy import Policy
 from pipeline.config.settings import Settings
 from pipeline.environment.environments import Environments
-from pipeline.fixers.choose import choose_fixer
 from pipeline.fixers.contract import Assignment
 from pipeline.fixers.files import save
 from pipeline.git.mirror import Identity, Mirror, Remote
@@ -32,6 +31,7 @@ from pipeline.proof.prove import prove
 from pipeline.proof.suite import run_suite
 from pipeline.runs.evidence import Outcome
 from pipeline.sandbox.sandboxes import Sandboxes
+from pipeline.wiring import make_fixer, stacks
 from tests.fixers.desk import Notebook
 
 CORPUS = Path(__file__).parents[1] / "corpus"
@@ -96,7 +96,7 @@ class Package:
         subprocess.run(script, check=True)
         self.name, self.policy = name, Policy(setup=case["setup"], test=case["test"])
         self.settings = Settings(home=folder / "home", sandbox={"backend": "bubblewrap"})
-        self.environments = Environments(self.settings, Sandboxes(self.settings))
+        self.environments = Environments(self.settings, Sandboxes(self.settings), stacks())
         self.mirror = Mirror(folder / f"{name}.git")
         self.base = self.mirror.fetch(Remote(str(folder / name / "repo")), "refs/heads/main")
         paths = [p for p in self.mirror.files(self.base) if p.startswith("src/") and p.endswith(".py")]
@@ -144,7 +144,7 @@ class Package:
         assignment = Assignment("Fix the build.", baseline(environment, progress=quiet), self.policy.budgets)
         journal = Notebook()
         with environment.open() as workspace:
-            attempt = choose_fixer(self.settings).fix(assignment, workspace, journal)
+            attempt = make_fixer(self.settings).fix(assignment, workspace, journal)
             patch = workspace.patch()
         proven = restored = False
         if patch:

@@ -2,11 +2,12 @@ import pytest
 
 from pipeline.config.policy import Policy
 from pipeline.config.settings import Settings
-from pipeline.environment.detection.detect import detect
+from pipeline.environment.detect import detect
 from pipeline.environment.detection.folder import Folder
 from pipeline.environment.environments import Environments
 from pipeline.git.mirror import Mirror
 from pipeline.sandbox.sandboxes import Sandboxes
+from pipeline.wiring import stacks
 from tests.fakes.registries import Registries
 from tests.repos import Repo, tree_with
 
@@ -17,7 +18,7 @@ class Site:
     def __init__(self, folder, gateway):
         self.folder = folder
         self.settings = Settings(home=folder / "home", gateway=gateway, sandbox={"backend": "bubblewrap"})
-        self.environments = Environments(self.settings, Sandboxes(self.settings))
+        self.environments = Environments(self.settings, Sandboxes(self.settings), stacks())
         self.repo = Repo(folder / "repo")
         self.mirror = Mirror(folder / "mirror")
         self.said = []
@@ -65,4 +66,6 @@ def empty(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def recipe(empty):
-    return lambda files, **policy: detect(Folder.of(empty[0], tree_with(*empty, files)), Policy(**policy))
+    return lambda files, **policy: detect(
+        Folder.of(empty[0], tree_with(*empty, files)), Policy(**policy), stacks()
+    )

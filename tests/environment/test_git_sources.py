@@ -15,6 +15,7 @@ from pipeline.environment.git_sources import GitSources, https_form
 from pipeline.errors import FixboxError
 from pipeline.git import lfs
 from pipeline.git.mirror import Remote
+from pipeline.wiring import stacks
 from tests.repos import Repo
 
 SHA = "a1" * 20
@@ -218,4 +219,4 @@ def sources():
     st.text(),
 )
 def test_a_pin_is_found_whatever_surrounds_it(form, url, noise):
-    assert (url, SHA) in pinned_in(f"{noise}\n{form.format(url=url, ref=SHA)}\n{noise}")
+    assert (url, SHA) in pinned_in(f"{noise}\n{form.format(url=url, ref=SHA)}\n{noise}", stacks())

@@ -11,6 +11,7 @@ from pipeline.fixers.contract import Assignment
 from pipeline.proof.baseline import baseline
 from pipeline.runs.evidence import Usage
 from pipeline.sandbox.sandboxes import Sandboxes
+from pipeline.wiring import stacks
 from tests.repos import Repo
 
 SAMPLE = Path(__file__).parents[2] / "cli" / "sample"
@@ -51,7 +52,7 @@ class Desk:
     def __init__(self, folder, files, *, request="Shipping is charged at $50.", **policy):
         self.settings = Settings(home=folder / "home", sandbox={"backend": "bubblewrap"})
         mirror, base = Repo(folder / "repo", files).mirrored(folder / "mirror")
-        self.environment = Environments(self.settings, Sandboxes(self.settings)).prepare(
+        self.environment = Environments(self.settings, Sandboxes(self.settings), stacks()).prepare(
             repository="acme/shop",
             mirror=mirror,
             remote=None,

@@ -6,8 +6,8 @@ import pytest
 from pipeline.config.policy import Budgets
 from pipeline.config.settings import Settings
 from pipeline.errors import Interrupted, TryLater
-from pipeline.fixers.choose import choose_fixer
 from pipeline.runs.evidence import Proof, Usage
+from pipeline.wiring import make_fixer
 from tests.fakes.model import KEY, ModelServer, Reply, ask, bash, call, edit, say, write
 from tests.fixers.desk import Desk, Notebook, changed_lines, sample_files
 from tests.repos import Executable
@@ -31,7 +31,7 @@ class Session:
         if replies:
             self.model.script(*replies, plan=planning)
         names = {key.rpartition("__")[2].lower(): v for key, v in self.model.env(wire).items() if "__" in key}
-        fixer = choose_fixer(Settings(home=self.desk.settings.home, model=names | dict(settings)))
+        fixer = make_fixer(Settings(home=self.desk.settings.home, model=names | dict(settings)))
         work = fixer.plan if planning else fixer.fix
         return work(self.desk.assignment(**assignment), self.workspace, self.journal)
 

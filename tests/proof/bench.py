@@ -8,6 +8,7 @@ from pipeline.environment.environments import Environments
 from pipeline.proof.prove import prove
 from pipeline.proof.suite import run_suite
 from pipeline.sandbox.sandboxes import Sandboxes
+from pipeline.wiring import stacks
 from tests.repos import Repo, tree_with
 
 
@@ -28,7 +29,7 @@ class Bench:
         settings = Settings(
             home=home or folder / "home", sandbox={"backend": "bubblewrap"}, **(settings or {})
         )
-        self.environments = Environments(settings, Sandboxes(settings))
+        self.environments = Environments(settings, Sandboxes(settings), stacks())
         self.environment = self.prepare()
 
     def prepare(self):

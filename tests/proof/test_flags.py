@@ -5,6 +5,7 @@ import pytest
 
 from pipeline.config.policy import Policy
 from pipeline.proof.flags import patch_flags
+from pipeline.wiring import stacks
 from tests.repos import Link, Repo, git, tree_with
 
 TOKEN = "ghp_" + "a1B2" * 9
@@ -28,7 +29,7 @@ def shop(tmp_path_factory):
 
 def flags(shop, files):
     policy = Policy(protected_paths=["migrations/"])
-    return patch_flags(*shop, tree_with(*shop, files), policy, own_secrets=[OWN])
+    return patch_flags(*shop, tree_with(*shop, files), policy, stacks(), own_secrets=[OWN])
 
 
 @pytest.mark.parametrize(
@@ -89,6 +90,21 @@ def test_a_submodule_pointer_is_protected(shop):
     mirror, base = shop
     listing = git(mirror.path, "ls-tree", base) + f"\n160000 commit {'1' * 40}\tvendor\n"
     tree = git(mirror.path, "mktree", stdin=listing.encode())
-    assert [flag.detail for flag in patch_flags(mirror, base, tree, Policy())] == [
+    assert [flag.detail for flag in patch_flags(mirror, base, tree, Policy(), stacks())] == [
         "vendor is a submodule pointer."
     ]
+
+
+@pytest.mark.parametrize(
+    ("files", "places"),
+    [
+        ({"shop.py": f"price = 1\n\nkey = '{TOKEN}'\n"}, [("shop.py", 3)]),
+        ({"fixture.txt": f"new\n{FILES['fixture.txt']}a\u200bb\n"}, [("fixture.txt", 4)]),
+        ({"requirements.txt": "left-pad==1\nsix\n"}, [("requirements.txt", 2)]),
+        ({".github/workflows/ci.yml": None}, [(".github/workflows/ci.yml", None)]),
+        ({f"migrations/{n}*": "x" for n in range(10, 40)}, [(f"migrations/{n}*", 1) for n in range(10, 40)]),
+        ({f"file{number}": "" for number in range(101)}, [(None, None)]),
+    ],
+)
+def test_a_flag_points_at_each_file_and_line(shop, files, places):
+    assert [(flag.path, flag.line) for flag in flags(shop, files)] == places

@@ -1,6 +1,7 @@
 import pytest
 
 from pipeline.proof.layout import is_test_path
+from pipeline.wiring import stacks
 
 TESTS = """
     tests/data/a.json test/parse.js a/test_b.py a_test.go src/a.spec.tsx src/__tests__/a.js conftest.py
@@ -19,9 +20,9 @@ SOURCE = """
 
 @pytest.mark.parametrize("path", TESTS.split())
 def test_a_test_or_its_data_is_a_test(path):
-    assert is_test_path(path)
+    assert is_test_path(path, stacks())
 
 
 @pytest.mark.parametrize("path", SOURCE.split())
 def test_source_with_a_like_name_is_not(path):
-    assert not is_test_path(path)
+    assert not is_test_path(path, stacks())

@@ -6,13 +6,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pipeline.proof.inline import inline_tests
-from pipeline.proof.reports.gotest import read_go
-from pipeline.proof.reports.jest import read_jest
 from pipeline.proof.reports.junit import read_junit
 from pipeline.proof.reports.ledger import read_ledger
-from pipeline.proof.reports.libtest import read_libtest
 from pipeline.proof.reports.tap import read_tap
 from pipeline.runs.evidence import SuiteResult
+from pipeline.stacks.cargo.report import read_libtest
+from pipeline.stacks.go.report import read_go
+from pipeline.stacks.node.jest_report import read_jest
+from pipeline.wiring import stacks
 from tests.proof.bench import outcomes
 
 
@@ -176,7 +177,10 @@ RUST = '/// ```\n/// one() == 1\n/// ```\nfn one() -> u8 { 1 }\n#[test]\nfn t() 
 )
 def test_rust_tests_inside_source_are_found(old, new, edits):
     assert (
-        bool(inline_tests("a.rs", RUST.encode()) - inline_tests("a.rs", RUST.replace(old, new).encode()))
+        bool(
+            inline_tests("a.rs", RUST.encode(), stacks())
+            - inline_tests("a.rs", RUST.replace(old, new).encode(), stacks())
+        )
         == edits
     )
 
@@ -191,4 +195,6 @@ def test_rust_tests_inside_source_are_found(old, new, edits):
 )
 def test_any_source_can_be_searched_for_tests(path, pieces):
     text = "".join(pieces)
-    assert inline_tests(path, text.encode()) == inline_tests(path, text.replace("\n", "\r\n").encode())
+    assert inline_tests(path, text.encode(), stacks()) == inline_tests(
+        path, text.replace("\n", "\r\n").encode(), stacks()
+    )

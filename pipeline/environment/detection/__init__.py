@@ -1,1 +1,1 @@
-"""Works out how a repository is set up and tested, by reading it and running none of it."""
+"""Readers of a repository's files and commands, for detection. They run none of it."""

@@ -7,8 +7,8 @@ from pathlib import Path
 from threading import Lock
 from typing import BinaryIO
 
-from pipeline.environment.gateway.digests import STRONG, Claim, check
-from pipeline.environment.gateway.replies import Refused
+from pipeline.environment.gateway.digests import STRONG, WEAK, Claim, check
+from pipeline.environment.gateway.replies import DownloadRefused
 
 
 class ContentCache:
@@ -20,7 +20,7 @@ class ContentCache:
 
     def open(self, claims: Sequence[Claim]) -> BinaryIO | None:
         """A file that meets every claim. It is hashed again, so a damaged entry is only a miss."""
-        strong = (claim for claim in claims if claim.algorithm in STRONG)
+        strong = (claim for claim in claims if claim.algorithm not in WEAK)
         for name in (f"{claim.algorithm}-{digest}" for claim in strong for digest in claim.digests):
             try:
                 file = (self._folder / name).open("rb")
@@ -28,7 +28,7 @@ class ContentCache:
                 continue
             try:
                 check(file, claims)
-            except Refused:
+            except DownloadRefused:
                 file.close()
                 continue
             os.utime(file.fileno())
@@ -37,7 +37,7 @@ class ContentCache:
 
     def keep(self, path: Path, digests: dict[str, str]) -> None:
         """Files known only by a weak hash are left out: a collision could poison another repository."""
-        algorithm = next((name for name in STRONG if name in digests), None)
+        algorithm = next((name for name in (*STRONG, *digests) if name in digests and name not in WEAK), None)
         size = path.stat().st_size
         if algorithm is None or size > self._max_bytes:
             return

@@ -18,7 +18,7 @@ from pipeline.config.settings import Settings
 from pipeline.environment.gateway import host_clients
 from pipeline.environment.gateway.cache import ContentCache
 from pipeline.environment.gateway.digests import Claim, check
-from pipeline.environment.gateway.replies import Missing, Refused, Unavailable, WrongHash
+from pipeline.environment.gateway.replies import DownloadRefused, Missing, UpstreamDown, WrongHash
 from pipeline.environment.gateway.upstreams import Origin, Upstreams, off_the_list
 from pipeline.errors import UsageError
 
@@ -28,9 +28,9 @@ _MAX_REDIRECTS = 5
 _ONE_PAGE_IN_MEMORY = Lock()
 
 
-def http_client(settings: Settings) -> httpx.Client:
+def http_client(settings: Settings, clients: Sequence[host_clients.HostClient]) -> httpx.Client:
     """httpx itself reads HTTPS_PROXY and NO_PROXY."""
-    bundles = [settings.ca_bundle] if settings.ca_bundle else host_clients.ca_bundles()
+    bundles = [settings.ca_bundle] if settings.ca_bundle else host_clients.ca_bundles(clients)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if settings.ca_bundle else httpx.create_ssl_context()
     for bundle in bundles:
         try:
@@ -126,7 +126,7 @@ class Downloads:
                 extensions={"timeout": self.client.timeout.as_dict()},
             )
             if self.client.is_closed:
-                raise Unavailable("setup has ended", passing=False)
+                raise UpstreamDown("setup has ended", passing=False)
             try:
                 response = self.client.send(request, stream=True)
                 try:
@@ -140,10 +140,10 @@ class Downloads:
             except (httpx.HTTPError, httpx.InvalidURL) as error:
                 if "CERTIFICATE_VERIFY_FAILED" in str(error):
                     message = f"the certificate of {origin} is not trusted; set ca_bundle"
-                    raise Unavailable(message, passing=False) from error
+                    raise UpstreamDown(message, passing=False) from error
                 message = f"{origin} did not answer ({type(error).__name__}); check it, and HTTPS_PROXY"
-                raise Unavailable(message, passing=True) from error
-        raise Unavailable(f"{Origin.of(url)} redirects without end; check the upstream's URL", passing=False)
+                raise UpstreamDown(message, passing=True) from error
+        raise UpstreamDown(f"{Origin.of(url)} redirects without end; check the upstream's URL", passing=False)
 
     def _check_host(self, url: str, own_host: str) -> None:
         if not (own_host and Origin.of(url) == Origin.of(own_host)) and not self.upstreams.may_contact(url):
@@ -151,8 +151,7 @@ class Downloads:
 
     def _login(self, upstream: Upstream) -> dict[str, str]:
         if upstream.token:
-            # Cargo sends its token as it is.
-            scheme = "" if self.upstreams.ecosystem == "crates" else "Bearer "
+            scheme = self.upstreams.client.token_scheme
             return {"Authorization": scheme + upstream.token.get_secret_value().strip()}
         if upstream.username or upstream.password:
             password = upstream.password.get_secret_value() if upstream.password else ""
@@ -165,9 +164,9 @@ class Downloads:
             raise Missing
         if status in (401, 403):
             remedy = f"check the credentials in gateway.{self.upstreams.ecosystem}"
-            raise Unavailable(f"{origin} answered {status}; {remedy}", passing=False)
+            raise UpstreamDown(f"{origin} answered {status}; {remedy}", passing=False)
         if status != 200:
-            raise Unavailable(f"{origin} answered {status}", passing=status >= 500 or status in (408, 429))
+            raise UpstreamDown(f"{origin} answered {status}", passing=status >= 500 or status in (408, 429))
 
 
 def _capped(chunks: Iterator[bytes], limit_mb: int, limit_name: str) -> Iterator[bytes]:
@@ -175,5 +174,5 @@ def _capped(chunks: Iterator[bytes], limit_mb: int, limit_name: str) -> Iterator
     for chunk in chunks:
         size += len(chunk)
         if size > limit_mb << 20:
-            raise Refused(f"it is larger than {limit_mb} MB ({limit_name})")
+            raise DownloadRefused(f"it is larger than {limit_mb} MB ({limit_name})")
         yield chunk

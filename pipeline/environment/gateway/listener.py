@@ -11,9 +11,9 @@ from pathlib import Path
 from threading import BoundedSemaphore, Thread
 from typing import Any
 
-from pipeline.environment.gateway.replies import Reply
+from pipeline.environment.gateway.replies import GatewayReply
 
-Answer = Callable[[str, str, str], Reply]
+Answer = Callable[[str, str, str], GatewayReply]
 """Takes the request's target, and its Host and Accept headers."""
 
 _MAX_CONNECTIONS = 256
@@ -25,14 +25,14 @@ def listen(path: Path, answer: Answer) -> Iterator[None]:
     connections: set[socket.socket] = set()
     at_work = BoundedSemaphore(_MAX_AT_WORK)
 
-    def answer_in_turn(target: str, host: str, accept: str) -> Reply:
+    def answer_in_turn(target: str, host: str, accept: str) -> GatewayReply:
         with at_work:
             return answer(target, host, accept)
 
     def serve(connection: socket.socket) -> None:
         try:
             with connection, suppress(OSError):
-                _Handler(connection, answer_in_turn)
+                _GatewayHandler(connection, answer_in_turn)
         finally:
             connections.discard(connection)
 
@@ -65,7 +65,7 @@ def listen(path: Path, answer: Answer) -> Iterator[None]:
                     connection.shutdown(socket.SHUT_RDWR)
 
 
-class _Handler(BaseHTTPRequestHandler):
+class _GatewayHandler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     timeout = 900
 
@@ -99,7 +99,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     do_HEAD = do_GET
 
-    def _send_head(self, reply: Reply, length: int) -> bool:
+    def _send_head(self, reply: GatewayReply, length: int) -> bool:
         self.send_response(reply.status)
         self.send_header("Content-Type", reply.content_type)
         self.send_header("Content-Length", str(length))

@@ -1,4 +1,4 @@
-"""What the four protocols share: a request's shape, and what the lock files and indexes said of each file."""
+"""What all registries share: a request's shape, and what the lock files and indexes said of each file."""
 
 import json
 from abc import ABC, abstractmethod
@@ -10,11 +10,11 @@ from typing import Any
 
 from pipeline.environment.gateway.digests import Claim
 from pipeline.environment.gateway.downloads import Downloads
-from pipeline.environment.gateway.replies import Reply
+from pipeline.environment.gateway.replies import GatewayReply
 
 
 @dataclass(frozen=True)
-class Request:
+class PackageRequest:
     path: str
     """Decoded, and relative to `base`."""
     base: str
@@ -27,7 +27,7 @@ class Request:
 @dataclass(frozen=True)
 class Route:
     package: str
-    answer: Callable[[], Reply]
+    answer: Callable[[], GatewayReply]
 
 
 class Registry(ABC):
@@ -38,21 +38,23 @@ class Registry(ABC):
         """The lock files' hashes, by package and by version or file name."""
 
     @abstractmethod
-    def route(self, request: Request) -> Route | None:
+    def route(self, request: PackageRequest) -> Route | None:
         """None for anything that is not this protocol's way to read a package."""
 
-    def _remember(self, request: Request, package: str, listing: dict[str, Any]) -> None:
+    def _remember(self, request: PackageRequest, package: str, listing: dict[str, Any]) -> None:
         """On disk: a large install reads a thousand indexes of a thousand files each."""
         draft = self.downloads.folder / token_hex(8)
         draft.write_text(json.dumps(listing))
         draft.replace(self.downloads.folder / self._listing_name(request, package))
 
-    def _recall(self, request: Request, package: str, read_index: Callable[[], object]) -> dict[str, Any]:
+    def _recall(
+        self, request: PackageRequest, package: str, read_index: Callable[[], object]
+    ) -> dict[str, Any]:
         path = self.downloads.folder / self._listing_name(request, package)
         if not path.exists():
             read_index()
         listing: dict[str, Any] = json.loads(path.read_bytes())
         return listing
 
-    def _listing_name(self, request: Request, package: str) -> str:
+    def _listing_name(self, request: PackageRequest, package: str) -> str:
         return sha256(repr((self.upstreams.ecosystem, request.named, package)).encode()).hexdigest()

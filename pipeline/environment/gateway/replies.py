@@ -8,7 +8,7 @@ MALFORMED = (ValueError, TypeError, LookupError, AttributeError, RecursionError,
 
 
 @dataclass(frozen=True)
-class Reply:
+class GatewayReply:
     body: bytes | BinaryIO
     content_type: str = "application/octet-stream"
     status: int = 200
@@ -18,15 +18,15 @@ class Missing(Exception):
     """No upstream has it. Clients probe for things that do not exist, so this is ordinary."""
 
 
-class Refused(Exception):
+class DownloadRefused(Exception):
     """A wrong hash, a host off the list or a limit passed. It stops setup."""
 
 
-class WrongHash(Refused):
+class WrongHash(DownloadRefused):
     pass
 
 
-class Unavailable(Exception):
+class UpstreamDown(Exception):
     """An upstream is down or turns us away."""
 
     def __init__(self, message: str, *, passing: bool) -> None:

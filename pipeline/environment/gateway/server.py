@@ -3,19 +3,15 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from pipeline.config.settings import Settings
 from pipeline.environment.gateway.cache import ContentCache
-from pipeline.environment.gateway.crates import Crates
 from pipeline.environment.gateway.downloads import Downloads, http_client
-from pipeline.environment.gateway.go import GoModules
+from pipeline.environment.gateway.ecosystem import Ecosystem
 from pipeline.environment.gateway.listener import listen
-from pipeline.environment.gateway.npm import Npm
-from pipeline.environment.gateway.pypi import PyPI
-from pipeline.environment.gateway.registry import Registry
 from pipeline.environment.gateway.session import Session
 from pipeline.environment.gateway.upstreams import Upstreams
 from pipeline.git.locks import locked, try_lock
@@ -26,17 +22,13 @@ _MAX_SOCKET_PATH = 107
 
 
 class Gateway:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, ecosystems: Sequence[Ecosystem]) -> None:
         self._settings = settings
         self._sessions = settings.home / "gateway" / "open"
         self._opening = settings.home / "gateway" / "opening"
         self._cache = ContentCache(settings.home / "gateway" / "cache", settings.gateway.cache_mb << 20)
-        self._protocols: list[tuple[type[Registry], Upstreams]] = [
-            (PyPI, Upstreams("pypi", settings.gateway)),
-            (Npm, Upstreams("npm", settings.gateway)),
-            (Crates, Upstreams("crates", settings.gateway)),
-            (GoModules, Upstreams("go", settings.gateway)),
-        ]
+        self._ecosystems = ecosystems
+        self._upstreams = [Upstreams(ecosystem, settings.gateway) for ecosystem in ecosystems]
 
     @contextmanager
     def open(self) -> Iterator[Session]:
@@ -52,13 +44,13 @@ class Gateway:
             socket = folder / "socket"
             if len(bytes(socket)) > _MAX_SOCKET_PATH:
                 socket = Path(f"/proc/{os.getpid()}/fd/{descriptor}/socket")
-            client = stack.enter_context(http_client(self._settings))
+            client = stack.enter_context(http_client(self._settings, self._ecosystems))
             limit = self._settings.gateway.max_file_mb
             registries = [
-                protocol(Downloads(upstreams, client, self._cache, folder, limit))
-                for protocol, upstreams in self._protocols
+                ecosystem.registry(Downloads(upstreams, client, self._cache, folder, limit))
+                for ecosystem, upstreams in zip(self._ecosystems, self._upstreams, strict=True)
             ]
-            session = Session(socket, registries)
+            session = Session(socket, self._ecosystems, registries)
             stack.enter_context(listen(socket, session.answer))
             yield session
 

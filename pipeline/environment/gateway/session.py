@@ -1,19 +1,24 @@
 """One setup's use of the gateway: what it expects, how it is answered, and what went wrong."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 from threading import Lock
-from urllib.parse import quote, unquote
+from urllib.parse import unquote
 
 from pipeline.config.files import as_text
-from pipeline.environment.gateway import clients, npm, poetry
-from pipeline.environment.gateway.clients import DEFAULT
+from pipeline.environment.gateway.ecosystem import DEFAULT, Ecosystem, Manifests
 from pipeline.environment.gateway.locks import LockedFile, NamedRegistry, read_lock
-from pipeline.environment.gateway.registry import Registry, Request, Route
-from pipeline.environment.gateway.replies import MALFORMED, Missing, Refused, Reply, Unavailable
+from pipeline.environment.gateway.registry import PackageRequest, Registry, Route
+from pipeline.environment.gateway.replies import (
+    MALFORMED,
+    DownloadRefused,
+    GatewayReply,
+    Missing,
+    UpstreamDown,
+)
 from pipeline.environment.gateway.upstreams import off_the_list
 
 _MAX_NOTES = 50
@@ -21,7 +26,7 @@ _URL = re.compile(r"""(?<!\+)https?://(?:\$\{\w+\}|[^\s"'#,{}])+""")
 
 
 class Session:
-    def __init__(self, socket: Path, registries: Iterable[Registry]) -> None:
+    def __init__(self, socket: Path, ecosystems: Sequence[Ecosystem], registries: Iterable[Registry]) -> None:
         self.socket = socket
         self.problems: list[str] = []
         """Wrong hashes, hosts off the list and files over the limit. Any of them stops setup."""
@@ -29,6 +34,8 @@ class Session:
         """Upstreams that were down or turned us away. Clients retry, so these only explain a failed setup."""
         self.outage = False
         """Whether one of the failures may pass by itself."""
+        self._ecosystems = {ecosystem.name: ecosystem for ecosystem in ecosystems}
+        self._readers = {glob: read for one in ecosystems for glob, read in one.lock_readers.items()}
         self._registries: dict[str, Registry] = {r.upstreams.ecosystem: r for r in registries}
         self._named: dict[str, NamedRegistry] = {}
         self._direct: dict[str, LockedFile] = {}
@@ -36,18 +43,24 @@ class Session:
         self._lock = Lock()
 
     def client_env(self, port: int) -> dict[str, str]:
-        return clients.client_env(port)
+        env: dict[str, str] = {}
+        for name, ecosystem in self._ecosystems.items():
+            env |= ecosystem.client_env(f"{_address(port)}/{name}")
+        return env
 
     def client_files(self, port: int) -> dict[str, bytes]:
-        """By path under the home folder. Call `expect` first: Cargo's other registries are listed here."""
-        cargo = {source: named for source, named in self._named.items() if named.ecosystem == "crates"}
-        return clients.client_files(port, cargo)
+        """By path under the home folder. Call `expect` first, which finds the repository's own registries."""
+        files: dict[str, bytes] = {}
+        for name, ecosystem in self._ecosystems.items():
+            own = {source: named for source, named in self._named.items() if named.ecosystem == name}
+            files |= ecosystem.client_files(f"{_address(port)}/{name}", own)
+        return files
 
     def expect(self, files: Mapping[str, bytes]) -> None:
         """Take the hashes and addresses from a repository's lock files. Other files are ignored."""
         self._expected |= files
         for path, data in files.items():
-            lock = read_lock(path, data)
+            lock = read_lock(path, data, self._readers)
             for named in lock.registries:
                 self._registry_path(named)
             for file in lock.files:
@@ -58,19 +71,15 @@ class Session:
     def rewrite(self, path: str, data: bytes, port: int) -> bytes | None:
         """The file with its addresses pointed at the gateway, or None if it needs no change."""
         text = self._redirected(path, data, port)
-        name, index = path.rpartition("/")[2], f"{clients.address(port)}/pypi/{DEFAULT}/simple"
-        folder = path.removesuffix(name)
-        with suppress(*MALFORMED):
-            if name == ".npmrc":  # Yarn stops at a token's variable that is not set
-                text = re.sub(r"(?m)^.*(?:_authToken|_auth|_password)[ \t]*=.*$", "", text)
-            elif name == "pyproject.toml":
-                text = poetry.with_source(text, index, locked=f"{folder}poetry.lock" in self._expected)
-            elif name == "poetry.lock":
-                project = self._redirected("pyproject.toml", self._expected[f"{folder}pyproject.toml"], port)
-                text = poetry.lock_with_source(text, poetry.with_source(project, index, locked=True), index)
+        manifests = Manifests(
+            self._expected, lambda other: self._redirected(other, self._expected[other], port)
+        )
+        for name, ecosystem in self._ecosystems.items():
+            with suppress(*MALFORMED):
+                text = ecosystem.adjust(path, text, f"{_address(port)}/{name}", manifests)
         return text.encode() if text != as_text(data) else None
 
-    def answer(self, target: str, host: str, accept: str) -> Reply:
+    def answer(self, target: str, host: str, accept: str) -> GatewayReply:
         route = self._route(unquote(target.partition("?")[0]), host, accept)
         if route is None:
             return _error(404, "The gateway serves only packages from its registries.")
@@ -78,9 +87,9 @@ class Session:
             return route.answer()
         except Missing:
             return _error(404, f"No upstream has {route.package}.")
-        except Refused as refusal:
+        except DownloadRefused as refusal:
             return self._note(self.problems, 403, f"The gateway refused {route.package}: {refusal}.")
-        except Unavailable as failure:
+        except UpstreamDown as failure:
             self.outage |= failure.passing
             status = 502 if failure.passing else 403
             return self._note(self.failures, status, f"The gateway could not get {route.package}: {failure}.")
@@ -102,16 +111,18 @@ class Session:
             source == DEFAULT or (named and named.ecosystem == ecosystem)
         ):
             return None
-        request = Request(rest, f"http://{host}/{ecosystem}/{source}/", named.url if named else None, accept)
+        request = PackageRequest(
+            rest, f"http://{host}/{ecosystem}/{source}/", named.url if named else None, accept
+        )
         return self._registries[ecosystem].route(request)
 
     def _redirected(self, path: str, data: bytes, port: int) -> str:
-        lock = read_lock(path, data)
+        lock = read_lock(path, data, self._readers)
         targets = {file.url: self._file_path(file) for file in lock.files if file.url}
         targets |= {named.url: self._registry_path(named) for named in lock.registries}
 
         def replace(match: re.Match[str]) -> str:
-            return clients.address(port) + targets[match[0]] if match[0] in targets else match[0]
+            return _address(port) + targets[match[0]] if match[0] in targets else match[0]
 
         return _URL.sub(replace, as_text(data))
 
@@ -123,15 +134,13 @@ class Session:
         return upstreams.stands_for(url) or (file.any_registry and not upstreams.is_allowed_host(url))
 
     def _file_path(self, file: LockedFile) -> str:
+        ecosystem = self._ecosystems[file.ecosystem]
         if self._by_name(file):
-            source = self._source_of(file)
-            if file.ecosystem == "npm":
-                return f"/npm/{source}/{npm.tarball_path(file.package, file.key)}"
-            return f"/pypi/{source}/files/{file.package}/{quote(file.key)}"
+            return f"/{file.ecosystem}/{self._source_of(file)}/{ecosystem.file_path(file)}"
         source = _token(file.url or "")
         if file.claims or source not in self._direct:
             self._direct[source] = file
-        return f"/locked/{source}/{quote(file.key) if file.ecosystem == 'pypi' else 'package.tgz'}"
+        return f"/locked/{source}/{ecosystem.file_name(file)}"
 
     def _source_of(self, file: LockedFile) -> str:
         """A file locked to one of several upstreams comes from that one."""
@@ -149,27 +158,32 @@ class Session:
 
     def _registry_path(self, named: NamedRegistry) -> str:
         upstreams = self._registries[named.ecosystem].upstreams
-        # uv takes a lock file as current only if it names the very index that uv is given.
-        usual = named.ecosystem != "crates" and upstreams.is_the_usual(named.url)
+        ecosystem = self._ecosystems[named.ecosystem]
+        # A client may take a lock file as current only if it names the very index that the client is given.
+        usual = ecosystem.merges_with_default and upstreams.is_the_usual(named.url)
         source = DEFAULT if usual else self._source(named)
-        return f"/{named.ecosystem}/{source}/" + ("simple" if named.ecosystem == "pypi" else "")
+        return f"/{named.ecosystem}/{source}/{ecosystem.index_path}"
 
-    def _direct_file(self, file: LockedFile) -> Reply:
+    def _direct_file(self, file: LockedFile) -> GatewayReply:
         registry, url = self._registries[file.ecosystem], file.url or ""
         if not registry.upstreams.is_allowed_host(url):
             raise off_the_list(url)
-        return Reply(registry.downloads.file(url, None, file.claims))
+        return GatewayReply(registry.downloads.file(url, None, file.claims))
 
-    def _note(self, notes: list[str], status: int, message: str) -> Reply:
+    def _note(self, notes: list[str], status: int, message: str) -> GatewayReply:
         with self._lock:
             if message not in notes and len(notes) < _MAX_NOTES:
                 notes.append(message)
         return _error(status, message)
 
 
+def _address(port: int) -> str:
+    return f"http://127.0.0.1:{port}"
+
+
 def _token(text: str) -> str:
     return sha256(text.encode(errors="replace")).hexdigest()[:16]
 
 
-def _error(status: int, message: str) -> Reply:
-    return Reply(message.encode(errors="replace") + b"\n", "text/plain; charset=utf-8", status)
+def _error(status: int, message: str) -> GatewayReply:
+    return GatewayReply(message.encode(errors="replace") + b"\n", "text/plain; charset=utf-8", status)

@@ -6,12 +6,10 @@ from functools import cached_property
 from typing import NamedTuple
 
 import httpx
-from packaging.utils import canonicalize_name
 
 from pipeline.config.gateway import GatewaySettings, Upstream
-from pipeline.environment.gateway import host_clients
-from pipeline.environment.gateway.host_clients import Ecosystem
-from pipeline.environment.gateway.replies import Refused, Unavailable
+from pipeline.environment.gateway.host_clients import HostClient
+from pipeline.environment.gateway.replies import DownloadRefused, UpstreamDown
 
 
 class Origin(NamedTuple):
@@ -33,8 +31,8 @@ class Origin(NamedTuple):
         return address if self.scheme in ("https", "") else f"{self.scheme}://{address}"
 
 
-def off_the_list(url: str) -> Refused:
-    return Refused(
+def off_the_list(url: str) -> DownloadRefused:
+    return DownloadRefused(
         f"it would come from {Origin.of(url)}, which is not on the gateway's list; "
         "add it as an upstream under [gateway], or to gateway.allowed_hosts"
     )
@@ -43,18 +41,19 @@ def off_the_list(url: str) -> Refused:
 class Upstreams:
     """One ecosystem's list. The host's clients are asked once, and only when needed."""
 
-    def __init__(self, ecosystem: Ecosystem, settings: GatewaySettings) -> None:
-        self.ecosystem = ecosystem
+    def __init__(self, client: HostClient, settings: GatewaySettings) -> None:
+        self.client = client
+        self.ecosystem = client.name
         self._settings = settings
 
     @cached_property
     def all(self) -> Sequence[Upstream]:
         chosen: Sequence[Upstream] = getattr(self._settings, self.ecosystem)
-        return chosen or host_clients.configured(self.ecosystem, lambda: self._defaults)
+        return chosen or self.client.configured(lambda: self._defaults)
 
     @cached_property
     def _defaults(self) -> list[str]:
-        return host_clients.default_urls(self.ecosystem)
+        return self.client.default_urls()
 
     def serving(self, package: str, named: str | None = None) -> Sequence[Upstream]:
         """Whom to ask, in order. `named` is a registry that the repository itself asks for."""
@@ -68,7 +67,7 @@ class Upstreams:
         owners = [upstream for upstream in self.all if self._owns(upstream, package)]
         if found := owners or [upstream for upstream in self.all if not upstream.packages]:
             return found
-        raise Unavailable(f"no registry is known for it; set gateway.{self.ecosystem}", passing=False)
+        raise UpstreamDown(f"no registry is known for it; set gateway.{self.ecosystem}", passing=False)
 
     def is_the_usual(self, url: str) -> bool:
         """Whether a repository that names this registry asks for no more than the default."""
@@ -100,7 +99,7 @@ class Upstreams:
         return Origin.of(url) in map(Origin.of, self._defaults)
 
     def _owns(self, upstream: Upstream, package: str) -> bool:
-        spell = canonicalize_name if self.ecosystem == "pypi" else str.lower
+        spell = self.client.canonical
         return any(fnmatchcase(spell(package), spell(glob)) for glob in upstream.packages)
 
 

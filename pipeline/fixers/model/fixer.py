@@ -18,7 +18,7 @@ IDLE_STEPS_TO_STOP = 5
 STEPS_TO_WRAP_UP = 3
 
 
-class OutOfTime(Exception):
+class DeadlineReached(Exception):
     pass
 
 
@@ -29,13 +29,13 @@ class ModelFixer:
         self.client = client
 
     def fix(self, assignment: Assignment, workspace: Workspace, journal: Journal) -> Attempt:
-        return Conversation(self.client, assignment, workspace, journal, planning=False).run()
+        return ModelLoop(self.client, assignment, workspace, journal, planning=False).run()
 
     def plan(self, assignment: Assignment, workspace: Workspace, journal: Journal) -> Attempt:
-        return Conversation(self.client, assignment, workspace, journal, planning=True).run()
+        return ModelLoop(self.client, assignment, workspace, journal, planning=True).run()
 
 
-class Conversation:
+class ModelLoop:
     def __init__(
         self,
         client: ModelClient,
@@ -89,7 +89,7 @@ class Conversation:
                     transcript.ended = self._act(last)
                 else:
                     transcript.ended = self._ask()
-            except OutOfTime:
+            except DeadlineReached:
                 transcript.ended = self._give_up(remark("out_of_time"))
             # After each reply too: what was paid for is neither asked for twice nor left uncounted.
             self._journal.checkpoint(transcript.dump(), self._usage)
@@ -178,7 +178,7 @@ class Conversation:
     def _check_time(self) -> None:
         # The journal raises Interrupted here when the run is cancelled.
         if self._journal.seconds_left() <= 0:
-            raise OutOfTime
+            raise DeadlineReached
 
     def _give_up(self, reason: str) -> Attempt:
         replies = [message for message in self._transcript.messages if isinstance(message, ModelResponse)]

@@ -32,7 +32,7 @@ class Bash(Arguments):
     project: str | None = None
 
 
-class Edit(Arguments):
+class EditCall(Arguments):
     path: Text
     old: str
     new: str
@@ -52,7 +52,7 @@ class Malformed(Exception):
 
 
 @dataclass(frozen=True)
-class Result:
+class ToolResult:
     action: str
     """What was done, in a line, for the account of a run that gives up."""
     reply: str
@@ -63,9 +63,9 @@ class Tools:
         self._workspace, self._journal = workspace, journal
         self._caps = workspace.environment.policy.caps
         self._projects = {project.path: project for project in workspace.recipe.projects}
-        self._kinds: dict[str, type[Bash | Edit | Write | Ask]] = {"bash": Bash, "ask": Ask}
+        self._kinds: dict[str, type[Bash | EditCall | Write | Ask]] = {"bash": Bash, "ask": Ask}
         if not planning:
-            self._kinds |= {"edit": Edit, "write": Write}
+            self._kinds |= {"edit": EditCall, "write": Write}
 
     def definitions(self) -> list[ToolDefinition]:
         return [self._definition(name) for name in self._kinds]
@@ -85,7 +85,7 @@ class Tools:
             strict=False,
         )
 
-    def parse(self, call: ToolCallPart) -> Bash | Edit | Write | Ask:
+    def parse(self, call: ToolCallPart) -> Bash | EditCall | Write | Ask:
         if call.tool_name not in self._kinds:
             raise Malformed(remark("no_such_tool", tools=list(self._kinds)))
         arguments = call.args_as_dict()
@@ -100,7 +100,7 @@ class Tools:
             raise Malformed(remark("bad_arguments", problems=[f"`project`: one of {list(self._projects)}"]))
         return parsed
 
-    def run(self, call: Bash | Edit | Write) -> Result:
+    def run(self, call: Bash | EditCall | Write) -> ToolResult:
         if isinstance(call, Bash):
             return self._bash(call)
         action = f"{type(call).__name__.lower()} {call.path}"
@@ -109,13 +109,13 @@ class Tools:
             said = self._change(call)
         except (EditRefused, GuestError) as refusal:
             self._journal.note("output", str(refusal))
-            return Result(
+            return ToolResult(
                 f"{action} (refused)", remark("not_edited", why=fence(str(refusal), "editor", 4000))
             )
         self._journal.note("output", said)
-        return Result(action, said)
+        return ToolResult(action, said)
 
-    def _bash(self, call: Bash) -> Result:
+    def _bash(self, call: Bash) -> ToolResult:
         self._journal.note("command", call.command)
         timeout = min(call.timeout, self._caps.test_seconds) if call.timeout else self._caps.command_seconds
         result = self._workspace.run(
@@ -128,9 +128,9 @@ class Tools:
         self._journal.note("output", f"{result.output.rstrip()}\n{ending}".strip())
         output = fence(result.output, "command") if result.output else ""
         reply = remark("command_result", status=result.status, cap=result.cap, output=output)
-        return Result(f"{call.command.strip()[:120]} (exit status {result.status})", reply)
+        return ToolResult(f"{call.command.strip()[:120]} (exit status {result.status})", reply)
 
-    def _change(self, call: Edit | Write) -> str:
+    def _change(self, call: EditCall | Write) -> str:
         path = posixpath.join("/workspace", call.path)
         if isinstance(call, Write):
             data, said = call.content.encode(), remark("written")

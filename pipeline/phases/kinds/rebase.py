@@ -48,7 +48,11 @@ def rebase(active: ActiveRun) -> None:
     accepted = tuple({hold for run in published for hold in run.accepted}) if same else ()
     approvals = tuple(dict.fromkeys(each for run in published for each in run.approvals)) if same else ()
     # Follow-ups may have added code since, so setup gets the approved dependencies and nothing else.
-    approved = mirror.mix(active.base, merged.tree, dependency_changes(mirror, active.base, merged.tree))
+    approved = mirror.mix(
+        active.base,
+        merged.tree,
+        dependency_changes(mirror, active.base, merged.tree, active.workshop.environments.stacks),
+    )
     summary = story_so_far(active)
     with active.edit() as edit:
         if FlagName.DEPENDENCIES_CHANGED in accepted:

@@ -28,6 +28,7 @@ class Report:
         file: str | None = None,
         kind: CaseKind = CaseKind.TEST,
         function: str | None = None,
+        holds_subfolders: bool = True,
     ) -> str:
         """Adds a case and returns its id. Tests that share a name are numbered, so none hides another."""
         name = test = plain(name)
@@ -41,6 +42,7 @@ class Report:
             file=plain(file) if file else None,
             kind=kind,
             function=None if function == test else function,
+            holds_subfolders=holds_subfolders,
         )
         return test
 

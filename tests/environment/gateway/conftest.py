@@ -10,6 +10,7 @@ import pytest
 from pipeline.config.settings import Settings
 from pipeline.environment.activation import activation
 from pipeline.environment.gateway.server import Gateway
+from pipeline.wiring import stacks
 from tests.fakes.proxy import Listener, relay
 from tests.fakes.registries import Registries
 
@@ -32,7 +33,7 @@ class Setup:
     def run(self, *command, ok=True, **variables):
         for path, data in self.session.client_files(self.port).items():
             _write(self.home / path, data)
-        env = activation([], os.environ["PATH"]) | {
+        env = activation([], os.environ["PATH"], stacks()) | {
             "CARGO_HOME": str(self.home / ".cargo"),
             "HOME": str(self.home),
             "RUSTUP_HOME": os.environ.get("RUSTUP_HOME", str(Path.home() / ".rustup")),
@@ -70,7 +71,7 @@ def _write(path, data):
 
 @contextmanager
 def opened(settings, folder):
-    with Gateway(settings).open() as session:
+    with Gateway(settings, stacks().ecosystems()).open() as session:
 
         def forward(connection):
             with socket.socket(socket.AF_UNIX) as gateway:

@@ -9,6 +9,7 @@ from pydantic import ValidationError
 
 from pipeline.config.gateway import GatewaySettings
 from pipeline.environment.gateway.upstreams import Upstreams
+from pipeline.stacks.node.ecosystem import NodeEcosystem
 from tests.fakes.registries import PASSWORD
 
 
@@ -214,7 +215,9 @@ def test_a_sign_in_page_in_place_of_an_index_is_explained(registries, start):
     ],
 )
 def test_an_allowed_host_is_a_scheme_a_name_and_a_port(url, allowed):
-    upstreams = Upstreams("npm", GatewaySettings(allowed_hosts=["files.example.test", "*.cdn.test"]))
+    upstreams = Upstreams(
+        NodeEcosystem(), GatewaySettings(allowed_hosts=["files.example.test", "*.cdn.test"])
+    )
     assert upstreams.is_allowed_host(url) == allowed
 
 

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from pipeline.environment.gateway.host_clients import default_urls
+from pipeline.stacks.python.ecosystem import PythonEcosystem
 from tests.fakes.registries import PASSWORD, TOKEN
 
 full = pytest.mark.full
@@ -96,7 +96,7 @@ def test_uv_installs_a_lock_file_with_absolute_urls(registries, start, uv, locke
     index, files = (
         (f"{registries.url}/pypi/simple", registries.url)
         if "mirror" in locked_against
-        else default_urls("pypi")
+        else PythonEcosystem().default_urls()
     )
     lock = (author.project / "uv.lock").read_text()
     lock = lock.replace(f"http://127.0.0.1:{author.port}/pypi/default/simple", index)

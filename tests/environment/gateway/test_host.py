@@ -5,8 +5,8 @@ from base64 import b64encode
 
 import pytest
 
-from pipeline.environment.gateway.host_clients import default_urls
 from pipeline.errors import UsageError
+from pipeline.wiring import stacks
 from tests.fakes.proxy import PrivateCA, Proxy
 from tests.fakes.registries import PASSWORD, TOKEN, USERNAME
 
@@ -94,7 +94,8 @@ def test_with_no_client_to_ask_the_setting_is_named(start, home, monkeypatch, tm
 @pytest.mark.full
 @pytest.mark.parametrize("ecosystem", ["pypi", "npm", "crates", "go"])
 def test_each_client_tells_its_default(ecosystem):
-    assert default_urls(ecosystem)[0].startswith("https://")
+    (client,) = (one for one in stacks().ecosystems() if one.name == ecosystem)
+    assert client.default_urls()[0].startswith("https://")
 
 
 def test_downloads_go_through_the_proxy_and_trust_the_private_ca(registries, start, company):

@@ -9,13 +9,15 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from pipeline.config.gateway import Upstream
-from pipeline.environment.gateway import pypi
 from pipeline.environment.gateway.digests import integrity_claims
 from pipeline.environment.gateway.downloads import Page
 from pipeline.environment.gateway.locks import read_lock
+from pipeline.stacks.python import registry as pypi
+from pipeline.wiring import stacks
 
 URL, SRI, HEX = "https://mirror.test/a/-/a-1.0.0.tgz", "sha512-AAAA", "ab" * 32
 WHEEL = "https://mirror.test/a-1-py3-none-any.whl"
+READERS = {glob: read for one in stacks().ecosystems() for glob, read in one.lock_readers.items()}
 LOCKS = {
     "package-lock.json": json.dumps(
         {
@@ -53,7 +55,7 @@ sharing_a_gateway = settings(
 @pytest.mark.parametrize("path", LOCKS)
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_each_lock_file_pins_its_package_however_it_was_saved(path, encoding):
-    (file,) = read_lock(f"web/{path}", LOCKS[path].replace("\n", "\r\n").encode(encoding)).files
+    (file,) = read_lock(f"web/{path}", LOCKS[path].replace("\n", "\r\n").encode(encoding), READERS).files
     assert file.package == "a" and [claim.digests for claim in file.claims] in ([{HEX}], [{"000000"}])
 
 

@@ -9,6 +9,7 @@ import pytest
 
 from pipeline.config.settings import Settings
 from pipeline.environment.gateway.server import Gateway
+from pipeline.wiring import stacks
 
 
 def wheel_of(registries, name, kilobytes):
@@ -73,7 +74,7 @@ def test_setups_that_race_for_a_file_all_get_it_whole(registries, start):
 def test_closing_cuts_open_connections_and_leaves_nothing(tmp_path):
     home = tmp_path / ("too-long-for-a-socket-path-" * 5)
     with socket.socket(socket.AF_UNIX) as connection:
-        with Gateway(Settings(home=home)).open() as session:
+        with Gateway(Settings(home=home), stacks().ecosystems()).open() as session:
             connection.connect(str(session.socket))
             connection.sendall(b"HEAD / HTTP/1.1\r\nHost: gateway\r\n\r\n")
             assert b"404" in connection.recv(4096)
@@ -87,11 +88,12 @@ def test_a_dead_workers_folder_is_removed_and_a_living_ones_is_kept(tmp_path):
     dies = (
         "import os, sys; from pipeline.config.settings import Settings\n"
         "from pipeline.environment.gateway.server import Gateway\n"
-        "with Gateway(Settings(home=sys.argv[1])).open(): os._exit(0)"
+        "from pipeline.wiring import stacks\n"
+        "with Gateway(Settings(home=sys.argv[1]), stacks().ecosystems()).open(): os._exit(0)"
     )
-    with Gateway(Settings(home=tmp_path)).open():
+    with Gateway(Settings(home=tmp_path), stacks().ecosystems()).open():
         living = list(tmp_path.glob("gateway/open/*"))
         subprocess.run([sys.executable, "-c", dies, tmp_path], check=True)
         assert len(list(tmp_path.glob("gateway/open/*"))) == 2
-        Gateway(Settings(home=tmp_path)).clean_up()
+        Gateway(Settings(home=tmp_path), stacks().ecosystems()).clean_up()
         assert list(tmp_path.glob("gateway/open/*")) == living

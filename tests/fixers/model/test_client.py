@@ -10,7 +10,7 @@ import trustme
 
 from pipeline.config.settings import Settings
 from pipeline.errors import TryLater, UsageError
-from pipeline.fixers.choose import choose_fixer
+from pipeline.wiring import make_fixer
 from tests.fakes.model import KEY, ModelServer
 
 NAMES = ["anthropic:claude-sonnet-4-6", "openai:scripted"]
@@ -18,7 +18,7 @@ NAMES = ["anthropic:claude-sonnet-4-6", "openai:scripted"]
 
 @pytest.fixture
 def choose(tmp_path):
-    return lambda ca_bundle=None, **model: choose_fixer(
+    return lambda ca_bundle=None, **model: make_fixer(
         Settings(home=tmp_path, model=model, ca_bundle=ca_bundle)
     )
 
@@ -37,7 +37,7 @@ def test_a_key_alone_chooses_no_model(choose, model):
 
 def test_the_search_fixer_imports_no_model_library():
     code = (
-        "import sys; from pipeline.fixers.choose import *; choose_fixer(Settings(home='.'));"
+        "import sys; from pipeline.wiring import *; make_fixer(Settings(home='.'));"
         "assert not {'pydantic_ai', 'openai', 'anthropic'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

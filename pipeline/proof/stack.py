@@ -1,0 +1,69 @@
+"""A stack: everything that depends on a language. This adds running tests to environment/stack.py's half."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from pipeline.environment.stack import Stacks, StackSetup
+from pipeline.proof.job import RunnerJob
+from pipeline.proof.reports.report import Report
+
+
+@dataclass(frozen=True)
+class Runner:
+    run: Callable[[RunnerJob], Report | None]
+    """Runs the job's command so that it reports on every test. None if it left no report."""
+    ids_start_with_file: bool = False
+    status_is_about_tests: bool = True
+    """False if the exit status also speaks of coverage, which a part of the suite cannot be held to."""
+
+
+@dataclass(frozen=True)
+class FailingTest:
+    """A test to write, which asserts that two different numbers are equal."""
+
+    name: str
+    left: int
+    right: int
+
+
+class Stack(StackSetup):
+    """The patterns hold for every path, whichever project it is in."""
+
+    runners: Mapping[str, Runner] = {}
+    """By the names that `runner_of` gives."""
+    interpreter = r"(?!)"
+    """A pattern of the program that runs this language's scripts."""
+
+    test_names = r"(?!)"
+    """A pattern of test files' names, besides those that layout.py knows in any language."""
+    test_paths = r"(?!)"
+    test_configuration = r"(?!)"
+    """A pattern of the names of files that only configure tests."""
+    keeps_tests_in_spec = False
+    """Whether a source file in a top-level `spec/` folder is a test."""
+    inline_tests_have_files = True
+    """Whether the runner says which source file a test is in."""
+
+    def test_settings(self, name: str, read: Callable[[], str]) -> object:
+        """What configures tests in a file that also configures the source. `read` gives its text."""
+        return None
+
+    def test_commands(self, name: str, read: Callable[[], str]) -> set[str]:
+        """The commands for running tests that a file declares."""
+        return set()
+
+    def inline_tests(self, path: str, text: str) -> Iterable[str]:
+        """The text of each test inside a source file."""
+        return ()
+
+    def test_name(self, words: Sequence[str]) -> str:
+        return "_".join(words)
+
+    def write_test(self, test: FailingTest, path: str, text: str, runner: str) -> str | None:
+        """The test as it can be added to the end of this file, if that is known."""
+        return None
+
+
+def with_tests(stacks: Stacks) -> list[Stack]:
+    """An environment knows its stacks only by their first half."""
+    return [stack for stack in stacks if isinstance(stack, Stack)]

@@ -1,0 +1,1 @@
+"""One folder for each language. Each has a `Stack` (see proof/stack.py), which wiring.py registers."""

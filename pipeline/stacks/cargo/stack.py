@@ -1,0 +1,90 @@
+"""Rust, with Cargo."""
+
+import posixpath
+import re
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING
+
+from pipeline.config.policy import Commands
+from pipeline.environment.detection.folder import Folder, parse_toml, string
+from pipeline.environment.manifests import picked
+from pipeline.environment.recipe import Project
+from pipeline.environment.stack import Stacks
+from pipeline.proof.inline import blocks
+from pipeline.proof.split import settings_at
+from pipeline.proof.stack import FailingTest, Runner, Stack
+from pipeline.stacks.cargo.runner import run_cargo
+
+if TYPE_CHECKING:
+    from pipeline.environment.gateway.ecosystem import Ecosystem
+
+_RUST_TEST = re.compile(r"(?:#\[[^\]\n]*\]\s*){0,20}#\[(?:\w+::)?(?:test|rstest|test_case)\b")
+_RUST_DOC = re.compile(r"^[ \t]*//[/!](.*)", re.MULTILINE)
+# Cargo goes by file times, and would take a later commit's files for the ones that it built here.
+_PRECOMPILE = r"""
+cargo test --workspace --no-run
+own=$(cargo tree --workspace --edges all --prefix none --format {p} |
+  sed -n 's|^\([^ ]*\) .*(/workspace.*|--package=\1|p' | sort -u)
+[[ $own ]] && cargo clean $own || cargo clean
+"""
+
+
+def _dependencies(text: str) -> object:
+    keys = "dependencies dev-dependencies build-dependencies target patch replace"
+    return picked(parse_toml(text), f"{keys} workspace/dependencies workspace/members")
+
+
+class Cargo(Stack):
+    name = "cargo"
+    language = "Rust"
+    version_command = "cargo --version"
+    manifests = ("Cargo.toml",)
+    sources = r".*\.rs"
+    dependency_files = {r"Cargo\.toml": _dependencies, r"Cargo\.lock|\.cargo/config(\.toml)?": str.strip}
+    variables = {
+        "CARGO_HOME": "/env/home/.cargo",
+        "CARGO_INCREMENTAL": "0",
+        "CARGO_PROFILE_DEV_DEBUG": "line-tables-only",
+    }
+    setup_variables = {"CARGO_NET_GIT_FETCH_WITH_CLI": "true"}
+    offline_variables = {"CARGO_NET_OFFLINE": "true"}
+    precompile = _PRECOMPILE
+    output = ("target",)
+    runners = {"cargo": Runner(run_cargo)}
+    inline_tests_have_files = False
+
+    def detect(self, folder: Folder, given: Commands, stacks: Stacks) -> list[Project]:
+        manifest = folder.toml("Cargo.toml")
+        folder.has("Cargo.lock")
+        project = Project(
+            path=folder.path,
+            stack=self.name,
+            setup="cargo fetch",
+            test="cargo test --workspace" if "workspace" in manifest else "cargo test",
+            requires=string(manifest, "package", "rust-version") or None,
+            detected_from=tuple(folder.used),
+        )
+        return [project]
+
+    def runner_of(self, words: list[str]) -> str | None:
+        return "cargo" if words[:2] == ["cargo", "test"] else None
+
+    def ecosystem(self) -> "Ecosystem":
+        from pipeline.stacks.cargo.ecosystem import CargoEcosystem
+
+        return CargoEcosystem()
+
+    def test_settings(self, name: str, read: Callable[[], str]) -> object:
+        keys = ("test", "lib.test", "lib.doctest", "lib.harness", "package.autotests", "profile.test")
+        return settings_at(parse_toml(read()), *keys) if name == "Cargo.toml" else None
+
+    def inline_tests(self, path: str, text: str) -> Iterable[str]:
+        if not self.is_source(path):
+            return ()
+        examples = "\n".join(_RUST_DOC.findall(text)).split("```")[1::2]
+        return [*examples, *blocks(text, _RUST_TEST, "{", "}")]
+
+    def write_test(self, test: FailingTest, path: str, text: str, runner: str) -> str | None:
+        if posixpath.basename(posixpath.dirname(path)) != "tests" or "#[test]" not in text:
+            return None
+        return f"#[test]\nfn {test.name}() {{\n    assert_eq!({test.left}, {test.right});\n}}"

@@ -1,0 +1,60 @@
+"""Go modules."""
+
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from pipeline.config.policy import Commands
+from pipeline.environment.detection.folder import Folder
+from pipeline.environment.recipe import Project
+from pipeline.environment.stack import Stacks
+from pipeline.proof.stack import FailingTest, Runner, Stack
+from pipeline.stacks.go.runner import run_go
+
+if TYPE_CHECKING:
+    from pipeline.environment.gateway.ecosystem import Ecosystem
+
+
+class Go(Stack):
+    name = "go"
+    language = "Go"
+    version_command = "GOTOOLCHAIN=local go version"
+    manifests = ("go.mod",)
+    sources = r".*\.go"
+    dependency_files = {r"go\.(mod|sum|work|work\.sum)": str.strip}
+    variables = {"GOFLAGS": "-modcacherw", "GOTOOLCHAIN": "local"}
+    offline_variables = {"GOPROXY": "off", "GOSUMDB": "off"}
+    # Go's build cache goes by content, so it can never be stale.
+    precompile = "go test -exec true ./..."
+    runners = {"go": Runner(run_go)}
+
+    def detect(self, folder: Folder, given: Commands, stacks: Stacks) -> list[Project]:
+        module = folder.text("go.mod")
+        version = re.search(r"(?m)^go (\d[\d.]*)", module)
+        downloads = re.search(r"(?m)^require\b", module) and not folder.has("vendor/modules.txt")
+        project = Project(
+            path=folder.path,
+            stack=self.name,
+            setup="go mod download" if downloads else None,
+            test="go test ./...",
+            requires=version[1] if version else None,
+            detected_from=tuple(folder.used),
+        )
+        return [project]
+
+    def runner_of(self, words: list[str]) -> str | None:
+        return "go" if words[:2] == ["go", "test"] else None
+
+    def ecosystem(self) -> "Ecosystem":
+        from pipeline.stacks.go.ecosystem import GoEcosystem
+
+        return GoEcosystem()
+
+    def test_name(self, words: Sequence[str]) -> str:
+        return "".join(word.title() for word in words)
+
+    def write_test(self, test: FailingTest, path: str, text: str, runner: str) -> str | None:
+        if not path.endswith("_test.go") or "*testing.T)" not in text:
+            return None
+        failure = f't.Errorf("got %d, want %d", {test.left}, {test.right})'
+        return f"func Test{test.name}(t *testing.T) {{\n\t{failure}\n}}"

@@ -1,0 +1,74 @@
+"""node:test, Jest, Vitest, Mocha, and whatever prints TAP."""
+
+import re
+import shlex
+from collections.abc import Sequence
+from importlib.resources import files
+
+from pipeline.proof.job import ROOT, RunnerJob
+from pipeline.proof.reports.report import Report
+from pipeline.proof.reports.tap import looks_like_tap, read_tap
+from pipeline.stacks.node.jest_report import read_jest
+
+_OWN_REPORTER = re.compile(r" --test-reporter(?:-destination)?[= ]\S+")
+_PLAIN_NODE_TEST = re.compile(r"(node(?: --[\w-]+(?:=\S+)?)+)(?: [\w./*'\"{},@][\w./*'\"{},@-]*)*")
+_FLAG_WITH_VALUE = re.compile(r" (--import|--require|--loader|--experimental-loader|--conditions) ")
+
+
+def run_node_test(job: RunnerJob) -> Report | None:
+    probe = job.install_probe(files(__package__) / "guest/node_probe.cjs", "probe.cjs")
+    command = _FLAG_WITH_VALUE.sub(r" \1=", _OWN_REPORTER.sub("", job.command))
+    if job.files and (plain := _PLAIN_NODE_TEST.fullmatch(command)) and plain[1].endswith(" --test"):
+        command = f"{plain[1]} {shlex.join(f'./{job.from_project(file)}' for file in job.files)}"
+    # On the command line the reporter stays out of any node that a test starts.
+    command, direct = re.subn(r" --test(?!\S)", f" --test --test-reporter={probe}", command)
+    job.run(
+        command if direct else f'export NODE_OPTIONS="--test-reporter={probe} ${{NODE_OPTIONS:-}}"\n{command}'
+    )
+    return job.ledger()
+
+
+def run_jest(job: RunnerJob) -> Report | None:
+    arguments = ["--ci", "--json", f"--outputFile={job.folder}/report", "--passWithNoTests"]
+    arguments += [re.escape(f"{ROOT}/{file}") for file in job.files or ()]
+    job.run(with_arguments(job.command, "jest", arguments))
+    return _json_report(job)
+
+
+def run_vitest(job: RunnerJob) -> Report | None:
+    arguments = ["--reporter=default", "--reporter=json", f"--outputFile.json={job.folder}/report"]
+    arguments += [f"{ROOT}/{file}" for file in job.files or ()]  # the command may start with `cd`
+    job.run(with_arguments(job.command, "vitest", arguments))
+    return _json_report(job)
+
+
+def run_mocha(job: RunnerJob) -> Report | None:
+    probe = job.install_probe(files(__package__) / "guest/mocha_probe.cjs", "probe.cjs")
+    arguments = ["--reporter", probe, "--no-bail", "--no-parallel"]
+    job.run(with_arguments(re.sub(r" (?:--bail|-b|--parallel)(?!\S)", "", job.command), "_?mocha", arguments))
+    return job.ledger()
+
+
+def run_tap(job: RunnerJob) -> Report | None:
+    """TAP names no files, so the whole suite runs each time."""
+    output = job.capture(job.command)
+    tape = re.search(r"\btape\b", job.command) is not None
+    if not looks_like_tap(output) and not (tape and b"TAP version " in output):
+        return None
+    return read_tap(output, tape=tape)
+
+
+def _json_report(job: RunnerJob) -> Report | None:
+    data = job.read("report")
+    return None if data is None else read_jest(data, ROOT)
+
+
+def with_arguments(command: str, program: str, arguments: Sequence[str]) -> str:
+    """Adds arguments to the call of `program` in a shell command, or else to the package script it runs."""
+    words = shlex.join(arguments)
+    rest = r"""(?:'[^']*'|"[^"]*"|\d?>&\d|[^;&|\n)])*"""
+    if call := re.search(rf"(?:^|[\s/;&(]){program}(?:\.[cm]?js)?(?![^\s;&|)]){rest}", command):
+        return f"{command[: call.end()].rstrip()} {words} {command[call.end() :]}".rstrip()
+    if re.search(r"\bnpm\b", command) and " -- " not in command:
+        return f"{command.rstrip()} -- {words}"
+    return f"{command.rstrip()} {words}"

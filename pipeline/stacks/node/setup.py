@@ -1,0 +1,100 @@
+"""How Node projects are recognised and installed."""
+
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import PurePosixPath
+from typing import TYPE_CHECKING
+
+from pipeline.config.policy import Commands
+from pipeline.environment.activation import TOOLS
+from pipeline.environment.detection.folder import Folder, parse_json
+from pipeline.environment.git_dependencies import GIT_REF
+from pipeline.environment.manifests import picked
+from pipeline.environment.recipe import Project
+from pipeline.environment.stack import Activation, Installing, Stacks, StackSetup
+from pipeline.stacks.node import detection
+from pipeline.stacks.node.commands import node_runner
+from pipeline.stacks.node.managers import package_managers
+
+if TYPE_CHECKING:
+    from pipeline.environment.gateway.ecosystem import Ecosystem
+
+_HOSTED_SHORTHAND = re.compile(rf'"(?:github:)?(?P<name>\w[\w.-]*/[\w.-]+)#{GIT_REF}"')
+
+
+def _package_json(text: str) -> object:
+    return picked(
+        parse_json(text),
+        "dependencies devDependencies optionalDependencies peerDependencies overrides resolutions pnpm "
+        "workspaces packageManager scripts/preinstall scripts/install scripts/postinstall",
+    )
+
+
+class NodeSetup(StackSetup):
+    name = "node"
+    language = "Node"
+    version_command = "node --version"
+    manifests = detection.MANIFESTS
+    sources = detection.SOURCES
+    has_test_steps = True
+    dependency_files = {
+        r"package\.json": _package_json,
+        r"package-lock\.json|npm-shrinkwrap\.json|\.npmrc": str.strip,
+        r"pnpm-(lock|workspace)\.yaml|\.pnpmfile\.cjs|yarn\.lock|\.yarnrc(\.yml)?": str.strip,
+    }
+    variables = {
+        "YARN_ENABLE_TELEMETRY": "0",
+        "YARN_NODE_LINKER": "node-modules",
+        "npm_config_audit": "false",
+        "npm_config_fund": "false",
+        "npm_config_update_notifier": "false",
+    }
+    setup_variables = {
+        "YARN_ENABLE_IMMUTABLE_INSTALLS": "false",
+        "npm_config_cache": "/tmp/npm-cache",
+        "HUSKY": "0",
+    }
+    offline_variables = {"npm_config_offline": "true"}
+    downloads = (
+        ".cache/pnpm",
+        ".cache/node-gyp",
+        ".cache/yarn",
+        ".npm",
+        ".local/share/pnpm/store",
+        ".yarn/berry/cache",
+    )
+    caches = ("node_modules", ".eslintcache", ".nyc_output/", ".tap/", "*.tsbuildinfo")
+
+    def detect(self, folder: Folder, given: Commands, stacks: Stacks) -> list[Project]:
+        return detection.detect(folder, given, stacks)
+
+    def runner_of(self, words: list[str]) -> str | None:
+        return node_runner(words)
+
+    def fits_without_manifest(self, folder: Folder) -> bool:
+        return "node:test" in folder.sample(folder.matching(rf".*test{self.sources}"))
+
+    def is_only_tooling(self, folder: Folder) -> bool:
+        return detection.is_tooling(folder) and not self.has_tests(folder)
+
+    def has_tests(self, folder: Folder) -> bool:
+        return any(project.test for project in self.detect(folder, Commands(), Stacks([self])))
+
+    def git_pins(self, text: str) -> Iterable[tuple[str, str]]:
+        """npm reads `owner/name#ref` as a repository on this one host."""
+        return ((f"https://github.com/{pin['name']}", pin["ref"]) for pin in _HOSTED_SHORTHAND.finditer(text))
+
+    def ecosystem(self) -> "Ecosystem":
+        from pipeline.stacks.node.ecosystem import NodeEcosystem
+
+        return NodeEcosystem()
+
+    def activate(self, projects: Sequence[Project]) -> Activation:
+        folders = [PurePosixPath(project.folder) for project in projects if project.stack == self.name]
+        # A workspace's tools are installed at its root, which may be any folder above.
+        folders += [parent for folder in folders for parent in folder.parents[:-1]]
+        return Activation([f"{folder}/node_modules/.bin" for folder in folders])
+
+    def install_tools(self, installing: Installing, project: Project) -> None:
+        for package in package_managers(project, installing.root).values():
+            installing.require(project, f"npm install --global --prefix {TOOLS} --force {package}")

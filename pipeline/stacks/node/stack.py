@@ -1,0 +1,56 @@
+"""Node: npm, pnpm or Yarn; node:test, Jest, Vitest, Mocha or TAP."""
+
+import re
+from collections.abc import Callable, Iterable
+
+from pipeline.environment.detection.folder import parse_json, table
+from pipeline.proof.inline import blocks
+from pipeline.proof.layout import INNER_SPEC
+from pipeline.proof.split import settings_at
+from pipeline.proof.stack import FailingTest, Runner, Stack
+from pipeline.stacks.node.runners import run_jest, run_mocha, run_node_test, run_tap, run_vitest
+from pipeline.stacks.node.setup import NodeSetup
+
+_VITEST = re.compile(r"\b(?:it|test)(?:\.\w+)*\s*\(")
+
+
+class Node(NodeSetup, Stack):
+    runners = {
+        "node-test": Runner(run_node_test, ids_start_with_file=True),
+        "jest": Runner(run_jest, ids_start_with_file=True),
+        "vitest": Runner(run_vitest, ids_start_with_file=True),
+        "mocha": Runner(run_mocha, ids_start_with_file=True),
+        "tap": Runner(run_tap),
+    }
+    interpreter = "node"
+    test_names = r"(?:tests?|test-.*|.*[.-](?:test|spec)|.*_spec)\.[cm]?[jt]sx?"
+    test_paths = rf"{INNER_SPEC}.*Spec\.[cm]?[jt]sx?"
+    test_configuration = (
+        r"(?:jest|vitest)\.(?:config|setup|workspace)\..*|setupTests\.\w+|\.mocharc.*|mocha\.opts|\.taprc"
+    )
+    keeps_tests_in_spec = True
+
+    def test_settings(self, name: str, read: Callable[[], str]) -> object:
+        if name.startswith("vite.config."):
+            return re.findall(r"\btest\s*:.*", read(), re.DOTALL)
+        if name != "package.json":
+            return None
+        return self.test_commands(name, read), settings_at(parse_json(read()), "jest", "mocha", "tap", "ava")
+
+    def test_commands(self, name: str, read: Callable[[], str]) -> set[str]:
+        scripts = table(parse_json(read()), "scripts") if name == "package.json" else {}
+        return {f"{script}: {command}" for script, command in scripts.items() if "test" in script}
+
+    def inline_tests(self, path: str, text: str) -> Iterable[str]:
+        return blocks(text.partition("import.meta.vitest")[2], _VITEST, "(", ")")
+
+    def write_test(self, test: FailingTest, path: str, text: str, runner: str) -> str | None:
+        name, left, right = test.name, test.left, test.right
+        if tape := re.search(r"""(\w+)\s*(?:=\s*require\(|from\s*)['"]tape['"]""", text):
+            return f";{tape[1]}('{name}', function (t) {{ t.equal({left}, {right}); t.end(); }});"
+        call = re.search(r"^\s*(?:await )?(it|test)\(", text, re.MULTILINE)
+        if call is None or runner == "tap":
+            return None
+        expects = ").toBe(" in text
+        check = f"expect({left}).toBe({right});" if expects else f"throw new Error('{left} !== {right}');"
+        return f";{call[1]}('{name}', function () {{ {check} }});"
