@@ -42,7 +42,7 @@ def read(database, name, addresses=None):
         return str(int(found[0]) + days * DAY) if is_time else found[0]
 
     text = (FIXTURES / database / name).read_bytes().decode()
-    text = re.sub(r"\d{4}-\d\d-\d\d(?=[T ]\d\d:)", later_date, text)
+    text = re.sub(r"\d{4}-\d\d-\d\d(?=(T| | at )\d\d:)", later_date, text)
     text = re.sub(r"(?<![\w.])\d{10}(?=(\d{3})?\b)", later_seconds, text)  # seconds or milliseconds
     for neutral, actual in (addresses or {}).items():
         text = text.replace(neutral, actual)
