@@ -89,15 +89,17 @@ def _examine(
             err().print(text(line, "dim"))
 
     findings: Findings = {"repository": repository.name, "ready": False, "problem": None, "projects": []}
+    findings["toolchains"] = {}
     try:
         environment = set_up(workshop, open_place(services, repository, options), progress)
         findings |= {
             "base": environment.base,
             "sandbox": environment.backend,
             "cached": environment.cached,
+            "toolchains": environment.toolchains.versions(environment.recipe.projects),
             "services": list(environment.services),
             "projects": [asdict(project) for project in environment.recipe.projects],
-            "notes": _notes(environment.recipe.projects),
+            "notes": [*environment.toolchains.notes, *_notes(environment.recipe.projects)],
         }
         suite = baseline(environment, progress=progress)
     except FixboxError as error:
@@ -151,6 +153,10 @@ def _print(console: Console, findings: Findings, *, in_full: bool) -> None:
                 console.print(
                     text(f"    {key:<6}", "dim"), text(project[key], "cyan"), text(given, "dim"), sep=""
                 )
+    if in_full and (toolchains := findings.get("toolchains")):
+        console.print(
+            text("  with " + ", ".join(f"{name} {version}" for name, version in toolchains.items()))
+        )
     if tests := findings.get("tests"):
         failing = tests["already_failing"]
         console.print(

@@ -47,6 +47,9 @@ class GatewaySettings(Section):
     npm: Upstreams = ()
     crates: Upstreams = ()
     go: Upstreams = ()
+    conda: Upstream | None = None
+    """A mirror of conda-forge, from which toolchains come."""
+    fetch_toolchains: bool = True
     allowed_hosts: Strings = ()
     """Other hosts that an index, a redirect or a lock file may point at. They get no credentials."""
     cache_mb: NonNegativeInt = 10_240

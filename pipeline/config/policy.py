@@ -17,6 +17,8 @@ from pydantic import (
 from pipeline.config.sandbox import Caps
 from pipeline.config.section import AnyCase, Section
 
+TOOLS = ("python", "node", "bun", "go", "rust", "postgresql", "redis", "mysql")
+
 
 def _one_or_many(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
@@ -49,6 +51,20 @@ class Commands(Section):
     """A JUnit or TAP file (or glob) that `test` writes."""
     autofix: Strings = ()
     lint: Strings = ()
+    toolchains: dict[str, str] = {}
+    """A version or a range, by tool."""
+
+    @field_validator("toolchains", mode="before")
+    @classmethod
+    def _known_tools(cls, versions: Any) -> Any:
+        if not isinstance(versions, dict):
+            return versions
+        for name, version in versions.items():
+            if name not in TOOLS:
+                raise ValueError(f"{name!r} is no known tool; the tools are {', '.join(TOOLS)}")
+            if isinstance(version, float):
+                raise ValueError(f"put the version of {name} in quotes, since TOML reads 3.10 as 3.1")
+        return {name: str(version) if type(version) is int else version for name, version in versions.items()}
 
 
 class Gates(Section):
@@ -83,7 +99,7 @@ class Healing(Section):
 
 class RepositoryFile(Commands):
     services: Strings = ()
-    """Started in the sandbox before tests: `postgresql`, `redis`, or a command."""
+    """Started in the sandbox before tests: `postgresql`, `redis`, `mysql`, or a command."""
     projects: dict[str, Commands] = {}
     """A monorepo's projects, by path."""
     protected_paths: Strings = ()

@@ -72,6 +72,9 @@ def resolve_policy(
                     overruled.append(f"{key}.{name}")
         elif key in _ADDED_UP:
             values[key] = tuple(dict.fromkeys((*values[key], *theirs)))
+        elif key == "toolchains":
+            values[key] = theirs | values[key]
+            overruled += [f"{key}.{name}" for name in theirs if theirs[name] != values[key][name]]
         elif key not in operator:
             values[key] = theirs
         elif values[key] != theirs:

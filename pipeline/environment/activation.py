@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from pipeline.environment.chosen_toolchains import Toolchains
 from pipeline.environment.recipe import Project
 from pipeline.environment.stack import Stacks
 
@@ -9,10 +10,13 @@ TOOLS = "/env/tools"
 """Package managers that the image lacks are installed here, apart from any project's dependencies."""
 
 
-def activation(projects: Sequence[Project], path: str, stacks: Stacks) -> dict[str, str]:
+def activation(
+    projects: Sequence[Project], path: str, stacks: Stacks, toolchains: Toolchains
+) -> dict[str, str]:
     """With several projects, the first one's tools win. With several stacks, the last one's do."""
-    env: dict[str, str] = {}
-    folders = [f"{TOOLS}/bin", path]
+    chosen = toolchains.of(projects).values()
+    env = {name: value for toolchain in chosen for name, value in toolchain.variables.items()}
+    folders = [f"{TOOLS}/bin", *(folder for toolchain in chosen for folder in toolchain.path), path]
     for stack in stacks:
         active = stack.activate(projects)
         env |= {**stack.variables, **active.variables}

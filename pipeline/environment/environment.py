@@ -25,6 +25,7 @@ class Environment(Prepared):
             layer=self.layer.data if self.layer else None,
             caps=self.policy.caps,
             image=self.policy.image,
+            toolchains=self.toolchains.layers,
             check=self.check,
         ) as sandbox:
             yield Workspace(self, sandbox)

@@ -20,6 +20,8 @@ from pipeline.environment.services import service_variables
 from pipeline.environment.setup_failure import SetupFailed
 from pipeline.environment.stack import Stacks
 from pipeline.environment.survey import Survey, survey
+from pipeline.environment.toolchain_supply import Supplier
+from pipeline.environment.toolchains.store import ToolchainStore
 from pipeline.git.mirror import Identity, Mirror, Remote, valid_ref
 
 if TYPE_CHECKING:
@@ -38,6 +40,7 @@ class Environments:
         self._sandboxes = sandboxes
         self._checkouts = Checkouts(settings.home.absolute() / "checkouts")
         self._layers = FolderCache(settings.home.absolute() / "layers")
+        self._toolchains = ToolchainStore(settings)
         self._opened_gateway: Gateway | None = None
 
     def prepare(
@@ -71,9 +74,12 @@ class Environments:
         checkout = checkout_of(base)
         found = survey(mirror, setup_from or base, policy, checkout, self.stacks)
         image_id = self._sandboxes.image_id(policy.image)
+        supplier = Supplier(self._toolchains, self._sandboxes, policy, progress, check)
+        toolchains = supplier.supply(found.recipe, self.stacks, insist=not no_setup)
         # A name can pass to another repository; a mirror cannot.
         whose = (repository, str(mirror.path))
-        facts = (*whose, image_id, _commands(found), found.inputs, policy.git_dependencies, no_setup)
+        root_id = image_id, toolchains.identity
+        facts = (*whose, root_id, _commands(found), found.inputs, policy.git_dependencies, no_setup)
         key, layer, built = cache_key(*facts, DEFAULT_ORIGIN), None, False
 
         def build(entry: Path) -> None:
@@ -82,11 +88,16 @@ class Environments:
             commit = _as_commit(mirror, setup_from, base) if setup_from else base
             source = checkout_of(commit)
             with self._sandboxes.start(
-                checkout=source.data, layer=None, caps=policy.caps, image=policy.image, check=check
+                checkout=source.data,
+                layer=None,
+                caps=policy.caps,
+                image=policy.image,
+                toolchains=toolchains.layers,
+                check=check,
             ) as sandbox:
                 root = Folder.of(mirror, commit)
                 Installer(
-                    sandbox, root, found.recipe, self.stacks, sources(), self._gateway, progress
+                    sandbox, root, found.recipe, self.stacks, toolchains, sources(), self._gateway, progress
                 ).install(entry)
 
         if needs_layer(found.recipe) and not no_setup:
@@ -98,13 +109,19 @@ class Environments:
 
         installed = Installed.of(layer)
         detected = [note for project in found.recipe.projects for note in project.notes]
-        notes = (*json.loads(checkout.recall("notes") or "[]"), *installed.notes, *detected)
+        notes = (
+            *json.loads(checkout.recall("notes") or "[]"),
+            *toolchains.notes,
+            *installed.notes,
+            *detected,
+        )
         for note in notes:
             progress(note)
         services = () if no_setup else found.recipe.services
         return Environment(
             stacks=self.stacks,
             recipe=found.recipe,
+            toolchains=toolchains,
             base=base,
             branch=branch,
             mirror=mirror,
@@ -124,8 +141,8 @@ class Environments:
         )
 
     def prune(self, max_bytes: int) -> int:
-        """Bounds checkouts and layers, oldest first and sparing any in use. Returns the bytes that remain."""
-        return prune([self._checkouts.cache, self._layers], max_bytes)
+        """Bounds the caches, oldest first and sparing what is in use. Returns the bytes that remain."""
+        return prune([self._checkouts.cache, self._layers, self._toolchains.cache], max_bytes)
 
     def _gateway(self) -> "Gateway":
         from pipeline.environment.gateway.server import Gateway

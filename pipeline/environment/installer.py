@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 
 from pipeline.environment.activation import activation, offline_variables, setup_variables
 from pipeline.environment.cache import Held
+from pipeline.environment.chosen_toolchains import Toolchains
 from pipeline.environment.detection.folder import Folder
 from pipeline.environment.git_dependencies import provide_git_dependencies
 from pipeline.environment.git_sources import GitSources
@@ -21,7 +22,6 @@ from pipeline.environment.recipe import Project, Recipe
 from pipeline.environment.services import install_services
 from pipeline.environment.setup_failure import setup_failure
 from pipeline.environment.stack import Stacks
-from pipeline.environment.toolchains import check_toolchain
 from pipeline.errors import FixboxError
 
 if TYPE_CHECKING:
@@ -57,6 +57,7 @@ class Installer:
     root: Folder
     recipe: Recipe
     stacks: Stacks
+    toolchains: Toolchains
     sources: GitSources
     gateway: Callable[[], "Gateway"]
     progress: Callable[[str], None]
@@ -77,7 +78,8 @@ class Installer:
                 self._after_setup(project)
             if precompile := self.stacks.named(project.stack).precompile:
                 self.run(project, precompile)
-        install_services(self.sandbox, self.recipe.services, self.sources.policy.caps.test_seconds)
+        env = activation(self.recipe.projects, self.sandbox.path, self.stacks, self.toolchains)
+        install_services(self.sandbox, self.recipe.services, env, self.sources.policy.caps.test_seconds)
 
         downloads = [folder for stack in self.stacks for folder in stack.downloads]
         self.sandbox.run(f"cd /env/home && rm -rf -- {shlex.join(downloads)}")
@@ -92,8 +94,6 @@ class Installer:
         (entry / "installed").write_text(json.dumps(asdict(installed)))
 
     def _prepare_toolchain(self, project: Project) -> None:
-        if note := check_toolchain(self.sandbox, project, self.stacks.named(project.stack)):
-            self.notes.append(note)
         for stack in self.stacks:
             stack.prepare(self, project)
 
@@ -135,7 +135,7 @@ class Installer:
             stack.after_setup(self, project)
 
     def run(self, project: Project, command: str) -> "CommandResult":
-        env = activation([project], self.sandbox.path, self.stacks)
+        env = activation([project], self.sandbox.path, self.stacks, self.toolchains)
         env |= self._online or offline_variables(self.stacks)
         timeout = self.sources.policy.caps.test_seconds
         return self.sandbox.run(command, cwd=project.folder, env=env, timeout=timeout)
@@ -144,7 +144,7 @@ class Installer:
         result = self.run(project, command)
         if result.status or (self._session and self._session.problems):
             self.progress("\n".join(result.output.strip().split("\n")[-30:]))
-            raise setup_failure(project, result, self._session, self.notes)
+            raise setup_failure(project, result, self._session, [*self.toolchains.notes, *self.notes])
 
     def _untracked(self) -> list[str]:
         result = self.sandbox.run("git ls-files -z --others --directory >/tmp/untracked")

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from pipeline.config.policy import Policy
 from pipeline.environment.cache import Held
+from pipeline.environment.chosen_toolchains import Toolchains
 from pipeline.environment.recipe import Recipe
 from pipeline.environment.stack import Stacks
 from pipeline.git.mirror import Mirror
@@ -15,6 +16,7 @@ class Prepared:
 
     stacks: Stacks
     recipe: Recipe
+    toolchains: Toolchains
     base: str
     branch: str
     mirror: Mirror

@@ -1,8 +1,11 @@
 """How a repository is set up and tested: what its policy says, filled in by detection."""
 
 import posixpath
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+
+from pipeline.environment.toolchains.tool import Wish
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,8 @@ class Project:
     """Which of `setup`, `build` and `test` came from settings, not from detection."""
     requires: str | None = None
     """The toolchain versions that the project's manifest asks for."""
+    wishes: tuple[Wish, ...] = ()
+    """The tools that it needs, with each statement about their versions, strongest first."""
     import_roots: tuple[str, ...] = ()
     """Folders, relative to `path`, that code is imported from before any installed copy."""
     uses: tuple[str, ...] = ()
@@ -34,6 +39,17 @@ class Project:
     def folder(self) -> str:
         """Where the project is in a sandbox."""
         return posixpath.normpath(f"/workspace/{self.path}")
+
+    @property
+    def commands(self) -> list[str]:
+        return [
+            command for command in (self.setup, self.build, self.test, *self.autofix, *self.lint) if command
+        ]
+
+    @property
+    def words(self) -> set[str]:
+        """Every word of its commands that could be a program's name."""
+        return set(re.findall(r"[\w./-]+", " ".join(self.commands)))
 
     def holds(self, path: str) -> bool:
         return self.path == "." or path == self.path or path.startswith(f"{self.path}/")

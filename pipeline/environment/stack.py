@@ -6,9 +6,11 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Protocol
 
 from pipeline.config.policy import Commands
+from pipeline.environment.chosen_toolchains import Toolchains
 from pipeline.environment.detection.folder import Folder
 from pipeline.environment.detection.shell import last_call
 from pipeline.environment.recipe import Project
+from pipeline.environment.toolchains.tool import Tool, Wish
 
 if TYPE_CHECKING:
     from pipeline.environment.gateway.ecosystem import Ecosystem
@@ -20,6 +22,7 @@ class Installing(Protocol):
 
     sandbox: "Sandbox"
     root: Folder
+    toolchains: Toolchains
     notes: list[str]
     """Sentences for whoever reads the result."""
 
@@ -100,12 +103,16 @@ class StackSetup:
 
     # Toolchain
 
-    language = ""
-    version_command: str | None = None
+    tools: tuple[Tool, ...] = ()
+    """Every project of this stack needs the first. Any project gets one that its commands call."""
     variables: Mapping[str, str] = {}
     setup_variables: Mapping[str, str] = {}
     offline_variables: Mapping[str, str] = {}
     """After setup. With these, a package manager says that it is offline instead of retrying."""
+
+    def stated_versions(self, folder: Folder, project: Project) -> Iterable[Wish]:
+        """What manifests say of these tools' versions, strongest first. An empty version says nothing."""
+        return ()
 
     def activate(self, projects: Sequence[Project]) -> Activation:
         """What puts these projects' own tools in effect. With several, the first one's win."""

@@ -15,9 +15,10 @@ from pipeline.environment.leftovers import output_patterns
 from pipeline.environment.manifests import manifests_in
 from pipeline.environment.recipe import Project, Recipe
 from pipeline.environment.stack import Stacks
+from pipeline.environment.toolchain_wishes import with_wishes
 from pipeline.git.mirror import SUBMODULE, Mirror
 
-_COMMANDS = {"setup", "build", "test", "report", "autofix", "lint", "services", "projects"}
+_COMMANDS = {"setup", "build", "test", "report", "autofix", "lint", "services", "projects", "toolchains"}
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ def survey(mirror: Mirror, rev: str, policy: Policy, checkout: Held, stacks: Sta
     if known := checkout.recall(name):
         return _SURVEY.validate_json(known)
     root = Folder.of(mirror, rev)
-    recipe = detect(root, policy, stacks)
+    recipe = with_wishes(detect(root, policy, stacks), root, policy, stacks)
     paths = {path for path, entry in root.entries.items() if entry.mode == SUBMODULE}
     if any(project.setup for project in recipe.projects):
         paths |= {

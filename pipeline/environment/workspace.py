@@ -53,7 +53,7 @@ class Workspace:
 
     def variables(self, project: Project | None = None) -> dict[str, str]:
         projects = [project] if project else self.recipe.projects
-        active = activation(projects, self.sandbox.path, self.stacks)
+        active = activation(projects, self.sandbox.path, self.stacks, self.environment.toolchains)
         return active | self.environment.variables | offline_variables(self.stacks)
 
     def reset(self) -> None:

@@ -19,6 +19,12 @@ _SYSTEM = (
     "/etc/os-release",
     "/etc/ssl/certs",
 )
+# Debian moves these parts of Java and Maven to /etc, and neither starts without them. Their files for
+# proxies, remote management and registries stay out.
+_PACKAGED = (
+    *(f"java-*-openjdk/{name}" for name in ("security", "jvm-*.cfg", "logging.properties")),
+    *("maven/m2.conf", "maven/logging"),
+)
 _MOVED = "/opt/host"
 _SINGLE_FILES = ("uv", "redis-server", "redis-cli")
 _NPM_CONFIGURATION = ("lib/node_modules/npm/npmrc", "share/nodejs/npm/npmrc")
@@ -36,6 +42,8 @@ def borrowed_root(state: Path, private: Path) -> Root:
         if path.exists() and not any(path.is_relative_to(mounted) for mounted in (*mounts, *links)):
             mounts[_place(path)] = str(path.resolve())
 
+    for file in sorted(file for pattern in _PACKAGED for file in Path("/etc").glob(pattern)):
+        borrow(file)
     prefixes = [python.parent.parent, *_toolchains()]
     for prefix in [*prefixes, *(others := _other_pythons())]:
         for part in _PARTS:
@@ -81,7 +89,9 @@ def borrowed_root(state: Path, private: Path) -> Root:
     places = [(source, place) for place, source in mounts.items()]
     places += [(blank[item.is_dir()], _place(item.resolve())) for item in hidden]
     versions = _versions(path.replace(_MOVED, ""))
-    return Root(f"host-{digest(path, versions)}", folder, path, _place(python), tuple(places))
+    changing = [*path.replace(_MOVED, "").split(":"), "/etc/alternatives", "/usr/lib/jvm"]
+    stamp = digest(mounts, [os.stat(place).st_mtime_ns for place in changing if os.path.exists(place)])
+    return Root(f"host-{digest(path, versions)}", folder, path, _place(python), tuple(places), stamp=stamp)
 
 
 def _place(path: Path) -> str:

@@ -43,6 +43,8 @@ class Root:
     """What an image's toolchains need in order to find themselves."""
     drive: Path | None = None
     """The same root as a file system image, for Firecracker."""
+    stamp: str = ""
+    """For a root that is not immutable: changes when a program is added or replaced."""
 
     def guest_command(self, module: str = "main") -> list[str]:
         code = f"import sys; sys.path.append('{PROGRAM}'); from guest.{module} import main; main()"

@@ -47,6 +47,11 @@ class Sandboxes:
     def image_id(self, image: str | None) -> str:
         return self._root(self.backend, image).id
 
+    def programs_id(self, image: str | None) -> str:
+        """Unlike `image_id`, this changes with any program that the root offers."""
+        root = self._root(self.backend, image)
+        return root.id + root.stamp
+
     def clean_up(self) -> None:
         """Removes whatever dead workers left. Live sandboxes, anyone's, are untouched."""
         clear_abandoned(self._state / "live")

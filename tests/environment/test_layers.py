@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from pipeline.environment.environments import SetupFailed
-from pipeline.environment.toolchains import MissingToolchain
+from pipeline.environment.toolchain_supply import MissingToolchain
 from pipeline.errors import TryLater
 from pipeline.git.mirror import Mirror
 from pipeline.sandbox.folders import remove_tree
@@ -117,7 +117,7 @@ def test_a_setup_that_runs_too_long_names_its_cap(site):
 
 
 def test_a_python_that_the_image_lacks_is_named(site):
-    with pytest.raises(MissingToolchain, match=r"needs Python >=3\.99 and the sandbox has 3\..*`image`"):
+    with pytest.raises(MissingToolchain, match=r"needs Python >=3\.99 .* and the sandbox has 3\..*`image`"):
         site.prepare({"pyproject.toml": "[project]\nname = 'shop'\nrequires-python = '>=3.99'\n"})
 
 

@@ -1,4 +1,4 @@
-"""Tiny real packages: a wheel, an npm tarball, a crate and a Go module, the same bytes every time."""
+"""Tiny real packages: one of each kind, the same bytes every time."""
 
 import base64
 import gzip
@@ -39,6 +39,21 @@ def go_module(module, version, files):
     members = {f"{module}@{version}/{path}": text for path, text in (files | {"go.mod": go_mod}).items()}
     go_sum = f"{module} {version} {_h1(members)}\n{module} {version}/go.mod {_h1({'go.mod': go_mod})}\n"
     return _zip(members), go_mod.encode(), go_sum
+
+
+def conda_package(record, programs):
+    placeholder = "/opt/anaconda1anaconda2anaconda3"
+    members = {path: text.replace("PREFIX", placeholder) for path, text in programs.items()}
+    listed = {"path_type": "hardlink", "file_mode": "text", "prefix_placeholder": placeholder}
+    paths = {"paths_version": 1, "paths": [{"_path": path} | listed for path in members]}
+    members |= {"info/index.json": json.dumps(record), "info/paths.json": json.dumps(paths)}
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w:bz2") as archive:
+        for path, text in members.items():
+            member = tarfile.TarInfo(path)
+            member.size, member.mode = len(text.encode()), 0o700
+            archive.addfile(member, io.BytesIO(text.encode()))
+    return buffer.getvalue()
 
 
 def _h1(files):

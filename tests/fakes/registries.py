@@ -1,4 +1,4 @@
-"""PyPI, npm, crates and Go registries on one loopback port, each demanding its own kind of credential.
+"""Every kind of registry on one loopback port, each demanding its own kind of credential.
 
 with Registries() as registries:
     crate = registries.add_crate("adder", "1.0.0", {"src/lib.rs": "pub fn one() -> i32 { 1 }"})
@@ -21,7 +21,7 @@ from tests.pace import POLL_SECONDS
 
 USERNAME, PASSWORD, TOKEN = "mirror-user", "made-up p@ssword/1", "made-up-registry-token"
 _BASIC = "Basic " + base64.b64encode(f"{USERNAME}:{PASSWORD}".encode()).decode()
-_LOGINS = {"pypi": _BASIC, "npm": f"Bearer {TOKEN}", "crates": TOKEN, "go": _BASIC}
+_LOGINS = {"pypi": _BASIC, "npm": f"Bearer {TOKEN}", "crates": TOKEN, "go": _BASIC, "conda": _BASIC}
 _JSON_INDEX = "application/vnd.pypi.simple.v1+json"
 
 
@@ -65,6 +65,7 @@ class Registries:
         self.requests = []
         self.python_files = {}
         self.npm_documents = {}
+        self.conda_records = {}
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.registries = self
         self.port = self._server.server_port
@@ -88,7 +89,8 @@ class Registries:
             "crates": {"url": f"{self.url}/crates/index/"} | token,
             "go": {"url": f"{self.url}/go/"} | login,
         }
-        return {name: [upstreams[name]] for name in ecosystems or upstreams}
+        chosen = {name: [upstreams[name]] for name in ecosystems or upstreams}
+        return chosen if ecosystems else chosen | {"conda": {"url": f"{self.url}/conda/"} | login}
 
     def env(self, *ecosystems):
         return {f"FIXBOX_GATEWAY__{k.upper()}": json.dumps(v) for k, v in self.settings(*ecosystems).items()}
@@ -143,6 +145,14 @@ class Registries:
         self.files[f"{base}/@v/{version}.mod"] = go_mod
         return self._publish(f"{base}/@v/{version}.zip", data, go_sum)
 
+    def add_conda(self, name, version, files, depends=()):
+        """Each file is a program, in which PREFIX stands for where the package is installed."""
+        record = {"name": name, "version": version, "build": "0", "build_number": 0, "depends": list(depends)}
+        data = packages.conda_package(record | {"subdir": "noarch"}, files)
+        published = self._publish(f"/conda/noarch/{name}-{version}-0.tar.bz2", data)
+        self.conda_records[published.filename] = record | {"sha256": published.sha256, "size": len(data)}
+        return published
+
     def _publish(self, path, data, lock=""):
         self.files[path] = data
         return Published(path, self.url + path, data, lock)
@@ -156,6 +166,9 @@ class Registries:
             return 302, {"Location": self.redirects[path]}, b""
         if path in self.files:
             return 200, {"Content-Type": "application/octet-stream"}, self.files[path]
+        if index := re.fullmatch(r"/conda/([\w-]+)/repodata\.json", path):
+            records = self.conda_records if index[1] == "noarch" else {}
+            return 200, {}, json.dumps({"info": {"subdir": index[1]}, "packages": records}).encode()
         if document := self.npm_documents.get(path.removeprefix("/npm/")):
             return 200, {"Content-Type": "application/json"}, json.dumps(document).encode()
         project = re.fullmatch(r"/pypi/simple/(.+)/", path)

@@ -2,6 +2,7 @@
 
 import netrc
 import os
+import re
 import subprocess
 import tomllib
 from abc import ABC, abstractmethod
@@ -27,6 +28,19 @@ class HostClient(ABC):
     @abstractmethod
     def default_urls(self) -> list[str]:
         """The client's built-in registry, then any host that keeps its files. Empty with no client to ask."""
+
+    default_in_layer: tuple[str, bytes] | None = None
+    """A glob of a file in a toolchain layer, and the pattern whose group is the built-in registry there."""
+
+    def default_urls_in(self, layers: Path) -> list[str]:
+        """For a host with no client of its own. The layer is read, never run."""
+        if self.default_in_layer:
+            glob, pattern = self.default_in_layer
+            for file in layers.glob(glob):
+                with suppress(OSError):
+                    if url := re.search(pattern, file.read_bytes()):
+                        return [url[1].decode()]
+        return []
 
     @abstractmethod
     def settings(self) -> tuple[list[UpstreamFields], list[UpstreamFields]]:

@@ -14,6 +14,7 @@ from pipeline.environment.gateway.ecosystem import Ecosystem
 from pipeline.environment.gateway.listener import listen
 from pipeline.environment.gateway.session import Session
 from pipeline.environment.gateway.upstreams import Upstreams
+from pipeline.environment.toolchains.store import FOLDER
 from pipeline.git.locks import locked, try_lock
 
 __all__ = ["Gateway", "Session"]
@@ -28,11 +29,14 @@ class Gateway:
         self._opening = settings.home / "gateway" / "opening"
         self._cache = ContentCache(settings.home / "gateway" / "cache", settings.gateway.cache_mb << 20)
         self._ecosystems = ecosystems
-        self._upstreams = [Upstreams(ecosystem, settings.gateway) for ecosystem in ecosystems]
+        layers = settings.home / FOLDER
+        self._upstreams = [Upstreams(ecosystem, settings.gateway, layers) for ecosystem in ecosystems]
 
     @contextmanager
     def open(self) -> Iterator[Session]:
         self.clean_up()
+        for upstreams in self._upstreams:
+            upstreams.forget_if_unknown()
         with ExitStack() as stack:
             stack.callback(self._cache.trim)
             with locked(self._opening):

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple
 
 import httpx
@@ -41,10 +42,11 @@ def off_the_list(url: str) -> DownloadRefused:
 class Upstreams:
     """One ecosystem's list. The host's clients are asked once, and only when needed."""
 
-    def __init__(self, client: HostClient, settings: GatewaySettings) -> None:
+    def __init__(self, client: HostClient, settings: GatewaySettings, layers: Path | None = None) -> None:
         self.client = client
         self.ecosystem = client.name
         self._settings = settings
+        self._layers = layers
 
     @cached_property
     def all(self) -> Sequence[Upstream]:
@@ -53,7 +55,15 @@ class Upstreams:
 
     @cached_property
     def _defaults(self) -> list[str]:
-        return self.client.default_urls()
+        return self.client.default_urls() or (
+            self.client.default_urls_in(self._layers) if self._layers else []
+        )
+
+    def forget_if_unknown(self) -> None:
+        """A layer that was fetched since the last setup may know the default."""
+        if self.__dict__.get("_defaults") == []:
+            for name in "_defaults", "all":
+                self.__dict__.pop(name, None)
 
     def serving(self, package: str, named: str | None = None) -> Sequence[Upstream]:
         """Whom to ask, in order. `named` is a registry that the repository itself asks for."""

@@ -18,9 +18,12 @@ from pipeline.environment.gateway.registry import Registry
 from pipeline.stacks.cargo.locks import READERS
 from pipeline.stacks.cargo.registry import Crates
 
+_INDEX = rb"sparse\+(https://index\.[a-z.]+/)"
+
 
 class CargoEcosystem(Ecosystem):
     name = "crates"
+    default_in_layer = "rust-*/data/bin/cargo", _INDEX
     lock_readers = READERS
     token_scheme = ""
     merges_with_default = False
@@ -80,7 +83,7 @@ class CargoEcosystem(Ecosystem):
                 open(program, "rb") as file,
                 mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content,
             ):
-                if urls := re.findall(rb"sparse\+(https://index\.[a-z.]+/)", content):
+                if urls := re.findall(_INDEX, content):
                     return [urls[0].decode()]
         return []
 

@@ -10,9 +10,11 @@ from pipeline.environment.detection.folder import Folder, parse_toml, string
 from pipeline.environment.manifests import picked
 from pipeline.environment.recipe import Project
 from pipeline.environment.stack import Stacks
+from pipeline.environment.toolchains.tool import Wish
 from pipeline.proof.inline import blocks
 from pipeline.proof.split import settings_at
 from pipeline.proof.stack import FailingTest, Runner, Stack
+from pipeline.stacks.cargo import versions
 from pipeline.stacks.cargo.runner import run_cargo
 
 if TYPE_CHECKING:
@@ -36,8 +38,7 @@ def _dependencies(text: str) -> object:
 
 class Cargo(Stack):
     name = "cargo"
-    language = "Rust"
-    version_command = "cargo --version"
+    tools = (versions.RUST,)
     manifests = ("Cargo.toml",)
     sources = r".*\.rs"
     dependency_files = {r"Cargo\.toml": _dependencies, r"Cargo\.lock|\.cargo/config(\.toml)?": str.strip}
@@ -65,6 +66,9 @@ class Cargo(Stack):
             detected_from=tuple(folder.used),
         )
         return [project]
+
+    def stated_versions(self, folder: Folder, project: Project) -> list[Wish]:
+        return versions.stated_versions(folder)
 
     def runner_of(self, words: list[str]) -> str | None:
         return "cargo" if words[:2] == ["cargo", "test"] else None

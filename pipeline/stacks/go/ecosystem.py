@@ -13,6 +13,7 @@ from pipeline.stacks.go.registry import GoModules
 
 class GoEcosystem(Ecosystem):
     name = "go"
+    default_in_layer = "go-*/data/go/go.env", rb"(?m)^GOPROXY=(https://[^,|\s]+)"
     lock_readers = READERS
 
     def registry(self, downloads: Downloads) -> Registry:

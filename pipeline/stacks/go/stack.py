@@ -8,7 +8,9 @@ from pipeline.config.policy import Commands
 from pipeline.environment.detection.folder import Folder
 from pipeline.environment.recipe import Project
 from pipeline.environment.stack import Stacks
+from pipeline.environment.toolchains.tool import Wish
 from pipeline.proof.stack import FailingTest, Runner, Stack
+from pipeline.stacks.go import versions
 from pipeline.stacks.go.runner import run_go
 
 if TYPE_CHECKING:
@@ -17,8 +19,7 @@ if TYPE_CHECKING:
 
 class Go(Stack):
     name = "go"
-    language = "Go"
-    version_command = "GOTOOLCHAIN=local go version"
+    tools = (versions.GO,)
     manifests = ("go.mod",)
     sources = r".*\.go"
     dependency_files = {r"go\.(mod|sum|work|work\.sum)": str.strip}
@@ -41,6 +42,9 @@ class Go(Stack):
             detected_from=tuple(folder.used),
         )
         return [project]
+
+    def stated_versions(self, folder: Folder, project: Project) -> list[Wish]:
+        return versions.stated_versions(folder)
 
     def runner_of(self, words: list[str]) -> str | None:
         return "go" if words[:2] == ["go", "test"] else None

@@ -18,6 +18,10 @@ from pipeline.stacks.node.registry import Npm, tarball_path
 
 class NodeEcosystem(Ecosystem):
     name = "npm"
+    default_in_layer = (
+        "node-*/data/lib/node_modules/npm/**/definitions.js",
+        rb"'registry', \{\s*default: '(https://[^']+)'",
+    )
     lock_readers = READERS
 
     def registry(self, downloads: Downloads) -> Registry:

@@ -4,13 +4,13 @@ import re
 
 from pipeline.environment.detection.folder import Folder, string
 from pipeline.environment.recipe import Project
-from pipeline.environment.toolchains import numbers_in, programs_in
+from pipeline.environment.toolchains.versions import version_in
 from pipeline.stacks.node.workspaces import LOCKS, workspace_root
 
 
 def package_managers(project: Project, root: Folder) -> dict[str, str]:
     """The managers that a project's commands run, each with the package that provides it."""
-    words = programs_in(project)
+    words = project.words
     packages: dict[str, str] = {}
     if not words & {"pnpm", "yarn"}:
         return packages
@@ -28,7 +28,7 @@ def package_managers(project: Project, root: Folder) -> dict[str, str]:
     if "yarn" in words:
         version = versions.get("yarn", "4" if "\n__metadata:" in folder.text("yarn.lock") else "1")
         packages["yarn"] = (
-            f"yarn@{version}" if numbers_in(version)[0] == 1 else f"@yarnpkg/cli-dist@{version}"
+            f"yarn@{version}" if version_in(version)[0] == 1 else f"@yarnpkg/cli-dist@{version}"
         )
     return packages
 

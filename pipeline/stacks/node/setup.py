@@ -12,7 +12,8 @@ from pipeline.environment.git_dependencies import GIT_REF
 from pipeline.environment.manifests import picked
 from pipeline.environment.recipe import Project
 from pipeline.environment.stack import Activation, Installing, Stacks, StackSetup
-from pipeline.stacks.node import detection
+from pipeline.environment.toolchains.tool import Wish
+from pipeline.stacks.node import detection, versions
 from pipeline.stacks.node.commands import node_runner
 from pipeline.stacks.node.managers import package_managers
 
@@ -32,8 +33,7 @@ def _package_json(text: str) -> object:
 
 class NodeSetup(StackSetup):
     name = "node"
-    language = "Node"
-    version_command = "node --version"
+    tools = (versions.NODE, versions.BUN)
     manifests = detection.MANIFESTS
     sources = detection.SOURCES
     has_test_steps = True
@@ -67,6 +67,9 @@ class NodeSetup(StackSetup):
 
     def detect(self, folder: Folder, given: Commands, stacks: Stacks) -> list[Project]:
         return detection.detect(folder, given, stacks)
+
+    def stated_versions(self, folder: Folder, project: Project) -> list[Wish]:
+        return versions.stated_versions(folder)
 
     def runner_of(self, words: list[str]) -> str | None:
         return node_runner(words)

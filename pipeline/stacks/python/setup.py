@@ -12,7 +12,8 @@ from pipeline.environment.detection.folder import Folder, table
 from pipeline.environment.git_dependencies import GIT_REF, GIT_URL
 from pipeline.environment.recipe import Project
 from pipeline.environment.stack import Activation, Installing, Stacks, StackSetup
-from pipeline.stacks.python import detection, virtualenv
+from pipeline.environment.toolchains.tool import Wish
+from pipeline.stacks.python import detection, versions, virtualenv
 from pipeline.stacks.python.manifests import DEPENDENCY_FILES
 
 if TYPE_CHECKING:
@@ -24,7 +25,7 @@ _POETRY_PIN = re.compile(rf'url = "{GIT_URL}"\nreference = "[^"\n]*"\nresolved_r
 
 class PythonSetup(StackSetup):
     name = "python"
-    language = "Python"
+    tools = (versions.PYTHON,)
     manifests = detection.MANIFESTS
     sources = detection.SOURCES
     dependency_files = DEPENDENCY_FILES
@@ -58,6 +59,9 @@ class PythonSetup(StackSetup):
 
     def detect(self, folder: Folder, given: Commands, stacks: Stacks) -> list[Project]:
         return detection.detect(folder, given)
+
+    def stated_versions(self, folder: Folder, project: Project) -> list[Wish]:
+        return versions.stated_versions(folder, project)
 
     def runner_of(self, words: list[str]) -> str | None:
         program, *arguments = words

@@ -2,21 +2,12 @@
 
 import hashlib
 import posixpath
-import re
 import shlex
-from contextlib import suppress
 from importlib.resources import files
-from typing import TYPE_CHECKING
-
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from pipeline.environment.activation import TOOLS
 from pipeline.environment.recipe import Project
 from pipeline.environment.stack import Installing
-from pipeline.environment.toolchains import REMEDY, MissingToolchain, numbers_in, programs_in, version_of
-
-if TYPE_CHECKING:
-    from pipeline.sandbox.sandbox import Sandbox
 
 _REVIVED = "The pinned pytest does not start on this Python, so it was updated; {setting} overrides that."
 
@@ -30,29 +21,10 @@ def venv_of(project: Project) -> str | None:
     return f"/env/venv-{hashlib.sha256(project.path.encode()).hexdigest()[:8]}"
 
 
-def choose_python(sandbox: "Sandbox", project: Project) -> str | None:
-    """The default Python if it suits the project, else the newest that does."""
-    default = version_of(sandbox, "python3 --version")
-    if default is None:
-        if project.stack == "python":
-            raise MissingToolchain(f"The sandbox has no python3; {REMEDY}.")
-        return None
-    wanted = SpecifierSet()
-    with suppress(InvalidSpecifier):
-        wanted = SpecifierSet(project.requires or "" if project.stack == "python" else "")
-    if default in wanted:
-        return "python3"
-    programs = set(re.findall(r"(?m)^python3\.\d+$", sandbox.run("compgen -c python3.").output))
-    for program in sorted(programs, key=numbers_in, reverse=True):
-        if (version := version_of(sandbox, f"{program} --version")) and version in wanted:
-            return str(program)
-    if "setup" in project.given:
-        return "python3"
-    raise MissingToolchain(f"The project needs Python {wanted} and the sandbox has {default}; {REMEDY}.")
-
-
 def make_venv(installing: Installing, project: Project) -> None:
-    if (venv := venv_of(project)) and (python := choose_python(installing.sandbox, project)):
+    if venv := venv_of(project):
+        chosen = installing.toolchains.of([project]).get("python")
+        python = chosen.program if chosen else "python3"
         options = ["--pip"] if project.setup else []
         if "setup" in project.given and not project.setup:
             options.append("--system-site-packages")
@@ -61,7 +33,7 @@ def make_venv(installing: Installing, project: Project) -> None:
 
 def install_managers(installing: Installing, project: Project) -> None:
     for program in ("uv", "poetry", "pdm", "pipenv"):
-        if program in programs_in(project) and installing.run(project, f"command -v {program}").status:
+        if program in project.words and installing.run(project, f"command -v {program}").status:
             installing.progress(f"Installing {program}")
             venv = f"{TOOLS}/{program}"
             steps = [_script(installing, "python3", "make_venv.py", venv, "--pip"), f"mkdir -p {TOOLS}/bin"]

@@ -9,6 +9,7 @@ import pytest
 
 from pipeline.config.settings import Settings
 from pipeline.environment.activation import activation
+from pipeline.environment.chosen_toolchains import Toolchains
 from pipeline.environment.gateway.server import Gateway
 from pipeline.wiring import stacks
 from tests.fakes.proxy import Listener, relay
@@ -33,7 +34,7 @@ class Setup:
     def run(self, *command, ok=True, **variables):
         for path, data in self.session.client_files(self.port).items():
             _write(self.home / path, data)
-        env = activation([], os.environ["PATH"], stacks()) | {
+        env = activation([], os.environ["PATH"], stacks(), Toolchains({})) | {
             "CARGO_HOME": str(self.home / ".cargo"),
             "HOME": str(self.home),
             "RUSTUP_HOME": os.environ.get("RUSTUP_HOME", str(Path.home() / ".rustup")),

@@ -16,6 +16,6 @@ def test_go(site, registries):
     assert_red_then_green(site, site.prepare(files), {"x.go": "package shop\nvar X = 42"})
 
 
-def test_a_toolchain_older_than_the_project_asks_for_is_named(site):
-    (note,) = site.prepare({"package.json": '{"engines": {"node": "^98 || >=99"}}'}).notes
-    assert note.startswith("The project asks for Node ^98 || >=99 and the sandbox has ")
+def test_a_go_that_is_too_old_is_tried_and_named(site):
+    (note,) = site.prepare({"go.mod": "module shop\ngo 1.999\n"}).notes
+    assert note.startswith("The project needs Go >=1.999 (go.mod) and the sandbox has 1.")

@@ -1,0 +1,1 @@
+"""Languages' tools and servers by version: the root's own where it fits, else a shared layer."""
