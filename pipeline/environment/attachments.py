@@ -17,8 +17,8 @@ class LinkedContent:
         self._sources = sources
         self._scratch = scratch
 
-    def add(self, mirror: Mirror, commit: str, folder: Path) -> list[str]:
-        """Completes a fresh checkout. Returns a sentence for each thing left out."""
+    def add(self, mirror: Mirror, commit: str, folder: Path) -> tuple[list[str], list[str]]:
+        """Completes a fresh checkout. Returns a sentence for each thing left out, and the LFS files."""
         notes: list[str] = []
         replaced = self._fill(mirror, commit, self._sources.remote, folder, notes, depth=0)
         if replaced:
@@ -26,7 +26,7 @@ class LinkedContent:
             paths = os.fsencode("".join(f"{path}\0" for path in replaced))
             command = ["update-index", "--skip-worktree", "-z", "--stdin"]
             run_git(folder / ".git", command, stdin=paths, env={"GIT_WORK_TREE": str(folder)})
-        return notes
+        return notes, replaced
 
     def _fill(
         self, mirror: Mirror, commit: str, remote: Remote | None, folder: Path, notes: list[str], depth: int

@@ -12,7 +12,7 @@ from pathlib import Path
 from pipeline.git.locks import locked, try_lock
 from pipeline.sandbox.folders import remove_tree
 
-FORMAT = 2
+FORMAT = 3
 """Raise this when checkouts, layers or detection change, so that older entries are left to be pruned."""
 
 

@@ -10,6 +10,7 @@ from pipeline.environment.attachments import LinkedContent
 from pipeline.environment.cache import FolderCache, Held, cache_key
 from pipeline.environment.git_sources import GitSources
 from pipeline.errors import FixboxError
+from pipeline.git.attributes import has_attributes, nul_separated
 from pipeline.git.command import GitFailed, run_git
 from pipeline.git.mirror import Mirror
 
@@ -17,6 +18,8 @@ BASE_INDEX = ".git/base-index"
 """The commit's index, which no command in the sandbox has a reason to touch."""
 LEFTOVERS = "/tmp/.fixbox-leftovers"
 """Where a workspace lists what git should not show as new."""
+LFS_FILES, HAS_ATTRIBUTES = "lfs-files", "has-attributes"
+"""Notes that are kept beside a checkout."""
 
 _CONFIG = f"""\
 [core]
@@ -33,8 +36,8 @@ _CONFIG = f"""\
 	name = Fixbox
 	email = fixbox@localhost
 """
-# A file's bytes are its blob's bytes, so what was tested is exactly what gets pushed.
-_ATTRIBUTES = "* -text -eol -ident -filter -working-tree-encoding\n"
+# The host has already put LFS contents in place, and no other filter's program is there to run.
+_ATTRIBUTES = "* -filter\n"
 _MAX_SHARED_PACKS = 30
 _ANCESTORS_TRIED = 200
 
@@ -56,7 +59,10 @@ class Checkouts:
                 run_git(folder / ".git", ["read-tree", "--reset", "-u", commit], env=env, check=check)
             except GitFailed as error:
                 raise FixboxError(f"Commit {commit[:7]} cannot be checked out: {error.said}.") from None
-            notes = LinkedContent(sources, scratch=entry).add(mirror, commit, folder)
+            notes, lfs_files = LinkedContent(sources, scratch=entry).add(mirror, commit, folder)
+            (entry / LFS_FILES).write_bytes(nul_separated(lfs_files))
+            if has_attributes(mirror.files(commit)):
+                (entry / HAS_ATTRIBUTES).touch()
             shutil.copy2(folder / ".git/index", folder / BASE_INDEX)
             (entry / "notes").write_text(json.dumps(notes))
             for path in (folder, folder / ".git", *(folder / ".git").rglob("*")):

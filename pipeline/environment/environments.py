@@ -20,6 +20,7 @@ from pipeline.environment.services import service_variables
 from pipeline.environment.setup_failure import SetupFailed
 from pipeline.environment.stack import Stacks
 from pipeline.environment.survey import Survey, survey
+from pipeline.environment.tags import tags_of
 from pipeline.environment.toolchain_supply import Supplier
 from pipeline.environment.toolchains.store import ToolchainStore
 from pipeline.git.mirror import Identity, Mirror, Remote, valid_ref
@@ -72,6 +73,7 @@ class Environments:
 
         valid_ref(branch)
         checkout = checkout_of(base)
+        tags = tags_of(mirror, remote, base, checkout, check)
         found = survey(mirror, setup_from or base, policy, checkout, self.stacks)
         image_id = self._sandboxes.image_id(policy.image)
         supplier = Supplier(self._toolchains, self._sandboxes, policy, progress, check)
@@ -95,6 +97,7 @@ class Environments:
                 toolchains=toolchains.layers,
                 check=check,
             ) as sandbox:
+                tags_of(mirror, remote, commit, source, check).write_into(sandbox)
                 root = Folder.of(mirror, commit)
                 Installer(
                     sandbox, root, found.recipe, self.stacks, toolchains, sources(), self._gateway, progress
@@ -111,6 +114,7 @@ class Environments:
         detected = [note for project in found.recipe.projects for note in project.notes]
         notes = (
             *json.loads(checkout.recall("notes") or "[]"),
+            *tags.notes,
             *toolchains.notes,
             *installed.notes,
             *detected,
@@ -126,7 +130,7 @@ class Environments:
             branch=branch,
             mirror=mirror,
             policy=policy,
-            key=cache_key(key, installed.id),
+            key=cache_key(key, installed.id, tags.identity),
             backend=self._sandboxes.backend,
             image_id=image_id,
             cached=not built,
@@ -134,6 +138,8 @@ class Environments:
             services=services,
             variables=service_variables(services),
             ignored=os.fsencode("\n".join([*found.output, *exactly(installed.written), ""])),
+            written=frozenset(installed.written),
+            tags=tags,
             checkout=checkout,
             layer=layer,
             sandboxes=self._sandboxes,

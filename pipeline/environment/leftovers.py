@@ -1,4 +1,4 @@
-"""New files that never belong in a patch: caches, build output, test reports and whatever setup wrote."""
+"""New files that a patch leaves out: caches, build output, test reports and whatever setup wrote."""
 
 import posixpath
 import re
@@ -11,9 +11,13 @@ _CACHES = ("*.orig", "*.rej", "nohup.out")
 _OUTPUT = ("build", "coverage", "coverage.xml", "dist")
 
 
+def cache_patterns(stacks: Stacks) -> list[str]:
+    return [*_CACHES, *(cache for stack in stacks for cache in stack.caches)]
+
+
 def output_patterns(recipe: Recipe, tracked: Collection[str], stacks: Stacks) -> list[str]:
     """In gitignore's syntax. A name such as `build` is output only if the commit tracks nothing there."""
-    patterns = [*_CACHES, *(cache for stack in stacks for cache in stack.caches)]
+    patterns = cache_patterns(stacks)
     output = [*_OUTPUT, *(name for stack in stacks for name in stack.output)]
     for project in recipe.projects:
         prefix = "" if project.path == "." else f"{project.path}/"

@@ -7,6 +7,7 @@ from pipeline.environment.cache import Held
 from pipeline.environment.chosen_toolchains import Toolchains
 from pipeline.environment.recipe import Recipe
 from pipeline.environment.stack import Stacks
+from pipeline.environment.tags import Tags
 from pipeline.git.mirror import Mirror
 
 
@@ -22,7 +23,7 @@ class Prepared:
     mirror: Mirror
     policy: Policy
     key: str
-    """Names the layer: the repository, image, commands, manifests and origin, and which install it is."""
+    """Names what tests run on: the repository, image, commands, manifests, origin, install and tags."""
     backend: str
     image_id: str
     cached: bool
@@ -32,6 +33,9 @@ class Prepared:
     services: tuple[str, ...]
     variables: dict[str, str]
     ignored: bytes
-    """A gitignore file of what never belongs in a patch."""
+    """A gitignore file of the new files that a patch leaves out."""
+    written: frozenset[str]
+    """The untracked files and folders that setup or a build writes."""
+    tags: Tags
     checkout: Held
     layer: Held | None

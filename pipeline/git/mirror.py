@@ -45,6 +45,8 @@ LINK, SUBMODULE = "120000", "160000"
 _SHA = re.compile(r"[0-9a-f]{40}")
 _BAD_REF = re.compile(r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|^[-+/]|(^|/)\.|\.lock(/|$)|[/.]$|^$")
 _MAX_PACKS = 50
+_FETCH = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
+_OBJECTS_PER_FETCH = 5000
 
 
 @dataclass(frozen=True)
@@ -87,24 +89,38 @@ class Mirror:
         if _SHA.fullmatch(ref) and self._is_complete(ref):
             return ref
         kept = "refs/fetched/" + hashlib.sha256(os.fsencode(f"{remote.address} {ref}")).hexdigest()[:32]
-        options = ["--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"]
-        options.append(f"--depth={depth}" if depth else "--update-shallow")
+        options = [*_FETCH, f"--depth={depth}" if depth else "--update-shallow"]
         with self._writing(check):
-            refspec = f"+{valid_ref(ref)}:{kept}"
-            done = self._call(remote, "fetch", options, refspec, check=check)
-            if done.returncode:
-                raise remote.failure(one_line(done.stderr))
+            self.ask(remote, "fetch", options, f"+{valid_ref(ref)}:{kept}", check=check)
             if len(list(self.path.glob("objects/pack/*.pack"))) > _MAX_PACKS:
                 self.git("repack", "-a", "-d", "--keep-unreachable", "--no-write-bitmap-index", "--quiet")
             return self._text("rev-parse", "--verify", f"{kept}^{{commit}}")
 
+    def fetch_objects(self, remote: Remote, shas: Sequence[str], *, check: Callable[[], None]) -> None:
+        """Fetches objects that no ref here will name."""
+        with self._writing(check):
+            for start in range(0, len(shas), _OBJECTS_PER_FETCH):
+                self.ask(remote, "fetch", _FETCH, *shas[start : start + _OBJECTS_PER_FETCH], check=check)
+
     def remote_head(self, remote: Remote, branch: str) -> str | None:
         ref = f"refs/heads/{valid_ref(branch)}"
-        done = self._call(remote, "ls-remote", ["--heads"], ref)
+        listing = os.fsdecode(self.ask(remote, "ls-remote", ["--heads"], ref))
+        heads = (line.split("\t") for line in listing.split("\n") if line)
+        return next((sha for sha, name in heads if name == ref), None)
+
+    def ask(
+        self,
+        remote: Remote,
+        command: str,
+        options: Sequence[str],
+        *refs: str,
+        check: Callable[[], None] | None = None,
+    ) -> bytes:
+        """Runs a command that reads from the remote, and returns what it prints."""
+        done = self._call(remote, command, options, *refs, check=check)
         if done.returncode:
             raise remote.failure(one_line(done.stderr))
-        heads = (line.split("\t") for line in os.fsdecode(done.stdout).split("\n") if line)
-        return next((sha for sha, name in heads if name == ref), None)
+        return done.stdout
 
     def push(self, remote: Remote, commit: str, branch: str, *, expected: str | None) -> None:
         """Moves `branch` to `commit` only if it is at `expected` (None: only if it does not exist)."""
@@ -182,7 +198,7 @@ class Mirror:
             raise BadPatch(f"The patch is over {MAX_PATCH_BYTES >> 20} MB; leave generated files out of it.")
         if not patch.strip():
             return self.tree(base)
-        with self._index(base) as env:
+        with self.index(base) as env:
             try:
                 # The limit stops a small binary patch that inflates to gigabytes.
                 limited = env | {"GIT_ALLOC_LIMIT": "256m"}
@@ -221,7 +237,7 @@ class Mirror:
         chosen = {path: changed[path] for path in paths if path in changed}
         records = [f"0 {'0' * 40}\t{path}\0" for path, entry in chosen.items() if not entry]
         records += [f"{entry.mode} {entry.sha}\t{path}\0" for path, entry in chosen.items() if entry]
-        with self._index(old) as env:
+        with self.index(old) as env:
             self.git("update-index", "-z", "--index-info", stdin=os.fsencode("".join(records)), env=env)
             return self.git("write-tree", env=env).decode().strip()
 
@@ -261,11 +277,11 @@ class Mirror:
         remote: Remote,
         command: str,
         options: Sequence[str],
-        ref: str,
+        *refs: str,
         check: Callable[[], None] | None = None,
     ) -> CompletedProcess[bytes]:
         program = remote.program_option("receive-pack" if command == "push" else "upload-pack")
-        args = [command, *options, *program, "--", remote.address, ref]
+        args = [command, *options, *program, "--", remote.address, *refs]
         return run_git(self.path, args, config=remote.git_config(self.ca_bundle), ok=None, check=check)
 
     @contextmanager
@@ -281,7 +297,8 @@ class Mirror:
             yield
 
     @contextmanager
-    def _index(self, rev: str) -> Iterator[dict[str, str]]:
+    def index(self, rev: str) -> Iterator[dict[str, str]]:
+        """The variables that give git a temporary index of `rev`, in a folder of its own."""
         with tempfile.TemporaryDirectory(prefix="index-", dir=self.path) as folder:
             env = {"GIT_INDEX_FILE": f"{folder}/index"}
             self.git("read-tree", _rev(rev), env=env)

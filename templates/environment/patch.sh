@@ -1,22 +1,23 @@
-{# Diffs the files against the base and prints the patch's size. It uses a repository of its own,
-   since the fixer may have committed, staged or reconfigured the one in /workspace. #}
-set -eo pipefail
-export GIT_DIR={{ scratch }}-git GIT_WORK_TREE=/workspace GIT_CONFIG_NOSYSTEM=1 HOME=/nonexistent
-export GIT_LITERAL_PATHSPECS=1 GIT_ALTERNATE_OBJECT_DIRECTORIES=/workspace/.git/objects
-rm -rf $GIT_DIR
-mkdir -p $GIT_DIR/{objects,refs,info}
-echo {{ base }} >$GIT_DIR/HEAD
-printf '[core]\ncheckStat=minimal\ntrustctime=false\n' >$GIT_DIR/config
-echo '* -text -eol -ident -filter -working-tree-encoding !diff' >$GIT_DIR/info/attributes
-cp -p {{ index }} $GIT_DIR/index
-git add --update
-{
-  git ls-files -z --others --exclude-standard --exclude-from={{ scratch }}-ignored
-  {# Files of the tree being shown stay in the patch even if they are ignored. #}
-  xargs -0 -r git ls-files -z --others -- <{{ scratch }}-shown
-} >{{ scratch }}-new
-{# A name that ends in a slash is another repository. #}
-{ LC_ALL=C grep -azv '/$' {{ scratch }}-new || true; } | git update-index --add --replace -z --stdin
+{# Diffs the files against the base and prints the patch's size. #}
+{% include "environment/stage.sh" %}
+{# A blob that was committed against its attributes reads back as another. If its file is still as it was
+   checked out, the blob is put back, or every patch would carry it. #}
+if [[ -n $(GIT_LITERAL_PATHSPECS=0 git ls-files '*.gitattributes') ]]; then
+  declare -A before
+  git diff-index --cached -z --no-renames --diff-filter=M {{ base }} >$GIT_DIR/modified
+  while IFS=' ' read -rd '' old_mode mode blob _ && IFS= read -rd '' path; do
+    if [[ $old_mode$mode == :100???100??? && -z ${chosen[/$path]} ]]; then
+      before[/$path]="$mode $blob"
+      printf '%s\0' "$path"
+    fi
+  done <$GIT_DIR/modified >$GIT_DIR/suspects
+  mkdir {{ scratch }}-git/base
+  (cd $GIT_DIR/base && GIT_WORK_TREE=$PWD GIT_INDEX_FILE=/workspace/{{ index }} git checkout-index -z --stdin) \
+    <$GIT_DIR/suspects
+  while IFS= read -rd '' path; do
+    ! cmp -s "./$path" "$GIT_DIR/base/$path" || printf '%s\t%s\0' "${before[/$path]}" "$path"
+  done <$GIT_DIR/suspects | git update-index -z --index-info
+fi
 write_patch() { git diff-index --cached --patch --binary --full-index "$@" {{ base }} >{{ scratch }}-patch; }
 write_patch --find-renames
 {# git cannot always apply its own rename where a file and a folder swap places. #}

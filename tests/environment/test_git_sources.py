@@ -12,11 +12,12 @@ from pipeline.config.policy import Policy
 from pipeline.environment.environments import SetupFailed
 from pipeline.environment.git_dependencies import pinned_in
 from pipeline.environment.git_sources import GitSources, https_form
+from pipeline.environment.left_out import Reason
 from pipeline.errors import FixboxError
 from pipeline.git import lfs
 from pipeline.git.mirror import Remote
 from pipeline.wiring import stacks
-from tests.repos import Repo
+from tests.repos import Repo, tree_with
 
 SHA = "a1" * 20
 
@@ -84,7 +85,11 @@ def test_submodules_come_only_from_allowed_repositories(site, host):
         assert (
             workspace.run("cat vendor/lib/{l.txt,inner/i.txt}; git status --short").output == "pinned inner"
         )
-        assert workspace.patch() == b""
+        assert (workspace.patch(), workspace.left_out()) == (b"", [])
+        for edit in ("echo mine >>vendor/lib/l.txt", "rm vendor/lib/l.txt"):
+            workspace.reset()
+            workspace.run(f"{edit}; git add --all")
+            assert (workspace.patch(), workspace.left_out()) == (b"", [("vendor/lib/", Reason.SUBMODULE)])
 
 
 def test_a_submodule_over_the_cap_is_refused(site, host):
@@ -102,7 +107,20 @@ def test_lfs_files_have_their_contents_and_stay_out_of_the_patch(site):
     site.repo.write({f".git/lfs/objects/{oid[:2]}/{oid[2:4]}/{oid}": b"large"})
     with site.prepare().open() as workspace:
         assert workspace.run("cat data.bin; git status --short").output == "large"
-        assert workspace.patch() == b""
+        assert (workspace.patch(), workspace.left_out()) == (b"", [])
+        for edit in (
+            "echo 2 >data.bin",
+            "rm data.bin",
+            "git read-tree HEAD; touch data.bin; git add data.bin",
+        ):
+            workspace.reset()
+            workspace.run(edit)
+            assert (workspace.patch(), workspace.left_out()) == (b"", [("data.bin", Reason.LFS)])
+
+        tree = tree_with(site.mirror, workspace.environment.base, {"data.bin": pointer_to(b"other")[1]})
+        workspace.show(tree)
+        assert site.mirror.apply(workspace.environment.base, workspace.patch()) == tree
+        assert workspace.left_out() == []
 
 
 def test_an_lfs_server_is_checked_and_its_storage_never_sees_the_token(host, tmp_path):

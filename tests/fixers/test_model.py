@@ -263,3 +263,12 @@ def test_a_context_that_is_smaller_than_set_is_trimmed_to_fit(run):
     run.journal = Notebook()
     run.model.fail(400, message=too_long)
     assert "too long" in run.fix(wire="anthropic").text
+
+
+def test_the_model_is_told_once_of_a_file_that_the_patch_leaves_out(run):
+    run.fix(write("dist/sum.js", "1\n"), bash("ls"), bash("git add -f dist/sum.js"), say("Done."))
+    told = [
+        json.dumps(each.body).count("dist/sum.js is left out of the patch") for each in run.model.requests
+    ]
+    assert told == [0, 1, 1, 1]
+    assert changed_lines(run.workspace.patch()) == ["+1"]

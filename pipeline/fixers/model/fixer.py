@@ -11,6 +11,7 @@ from pipeline.fixers.model.client import Declined, ModelClient, TooLong
 from pipeline.fixers.model.prompts import prompt, remark
 from pipeline.fixers.model.tools import Ask, Malformed, Tools
 from pipeline.fixers.model.transcript import BYTES_PER_TOKEN, Transcript
+from pipeline.git.patches import BadPatch
 from pipeline.runs.evidence import Outcome, Usage
 
 IDLE_STEPS_TO_WARN = 2
@@ -50,6 +51,8 @@ class ModelLoop:
         self._usage = journal.usage()
         self._context_tokens = client.settings.context_tokens
         self._notices: list[str] = []
+        self._workspace = workspace
+        self._told_left_out: set[str] = set()
         self._transcript = self._open(workspace, planning)
 
     def _open(self, workspace: Workspace, planning: bool) -> Transcript:
@@ -173,7 +176,19 @@ class ModelLoop:
         transcript.idle_steps = 0 if learned else transcript.idle_steps + 1
         if transcript.idle_steps == IDLE_STEPS_TO_WARN:
             transcript.tell(remark("circling"))
+        if not transcript.planning:
+            self._tell_left_out()
         return question
+
+    def _tell_left_out(self) -> None:
+        """Said with the step's results, since the next reply may end the attempt."""
+        try:
+            lines = [str(each) for each in self._workspace.left_out()]
+        except BadPatch as error:
+            lines = [str(error)]
+        if new := [line for line in lines if line not in self._told_left_out]:
+            self._told_left_out.update(new)
+            self._transcript.tell(prompt("left_out", lines=new))
 
     def _check_time(self) -> None:
         # The journal raises Interrupted here when the run is cancelled.
