@@ -103,7 +103,7 @@ class Tools:
     def run(self, call: Bash | EditCall | Write) -> ToolResult:
         if isinstance(call, Bash):
             return self._bash(call)
-        action = f"{type(call).__name__.lower()} {call.path}"
+        action = f"{'write' if isinstance(call, Write) else 'edit'} {call.path}"
         self._journal.note("command", action)
         try:
             said = self._change(call)
