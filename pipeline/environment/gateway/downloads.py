@@ -18,7 +18,13 @@ from pipeline.config.settings import Settings
 from pipeline.environment.gateway import host_clients
 from pipeline.environment.gateway.cache import ContentCache
 from pipeline.environment.gateway.digests import Claim, check
-from pipeline.environment.gateway.replies import DownloadRefused, Missing, UpstreamDown, WrongHash
+from pipeline.environment.gateway.replies import (
+    DownloadRefused,
+    Missing,
+    UpstreamDown,
+    UpstreamForbids,
+    WrongHash,
+)
 from pipeline.environment.gateway.upstreams import Origin, Upstreams, off_the_list
 from pipeline.errors import UsageError
 
@@ -63,21 +69,39 @@ class Downloads:
     max_file_mb: int
 
     @contextmanager
-    def page(self, candidates: Sequence[Upstream], path: str, accept: str = "*/*") -> Iterator[Page]:
+    def page(
+        self, candidates: Sequence[Upstream], path: str, accept: str = "*/*", *, may_be_a_bucket: bool = False
+    ) -> Iterator[Page]:
         """From the first upstream that has it. An outage never falls through to a public one."""
         with TemporaryFile(dir=self.folder) as file:
             for upstream in candidates:
-                with (
-                    suppress(Missing),
-                    self._get(upstream.url + path, upstream, {"Accept": accept}) as response,
-                ):
-                    file.writelines(_capped(response.iter_bytes(), _MAX_INDEX_MB, "the limit for an index"))
-                    break
+                try:
+                    with self._get(upstream.url + path, upstream, {"Accept": accept}) as response:
+                        chunks = response.iter_bytes()
+                        file.writelines(_capped(chunks, _MAX_INDEX_MB, "the limit for an index"))
+                        break
+                except Missing:
+                    continue
+                except UpstreamForbids:
+                    if not (may_be_a_bucket and self._is_open_to_all(upstream)):
+                        raise
             else:
                 raise Missing
             file.seek(0)
             with _ONE_PAGE_IN_MEMORY:
                 yield Page(upstream, str(response.url), response.headers.get("Content-Type", ""), file.read())
+
+    def _is_open_to_all(self, upstream: Upstream) -> bool:
+        """An index in a storage bucket answers 403 for a name that it lacks, as PyTorch's does.
+
+        A private index that turns us away must not pass for one, or a public package would take the place of
+        its own. So the index must have no login, and must show its list of names.
+        """
+        if self._login(upstream) or upstream.packages:
+            return False
+        with suppress(Missing, UpstreamForbids), self._get(upstream.url, upstream, {}):
+            return True
+        return False
 
     def file(
         self, url: str, upstream: Upstream | None, claims: Sequence[Claim], *, own_host: str = ""
@@ -98,7 +122,8 @@ class Downloads:
         path = self.folder / token_hex(8)
         file = path.open("w+b")
         try:
-            with self._get(url, upstream, {"Accept-Encoding": "identity"}, own_host) as response:
+            headers = {"Accept-Encoding": "identity"}
+            with self._get(url, upstream, headers, own_host, hashed=bool(claims)) as response:
                 chunks = response.iter_bytes() if decoded else response.iter_raw()
                 file.writelines(_capped(chunks, self.max_file_mb, "gateway.max_file_mb"))
             file.flush()
@@ -112,10 +137,18 @@ class Downloads:
 
     @contextmanager
     def _get(
-        self, url: str, upstream: Upstream | None, headers: dict[str, str], own_host: str = ""
+        self,
+        url: str,
+        upstream: Upstream | None,
+        headers: dict[str, str],
+        own_host: str = "",
+        *,
+        hashed: bool = False,
     ) -> Iterator[httpx.Response]:
+        sent_by = None
         for _ in range(_MAX_REDIRECTS + 1):
-            self._check_host(url, own_host)
+            if not (hashed and sent_by and self.upstreams.may_follow(sent_by, url)):
+                self._check_host(url, own_host)
             origin = Origin.of(url)
             login = self._login(upstream) if upstream and origin == Origin.of(upstream.url) else {}
             # Not built by the client, which would add the cookies of earlier answers.
@@ -134,7 +167,7 @@ class Downloads:
                         self._raise_for_status(response.status_code, origin)
                         yield response
                         return
-                    url = str(response.url.join(response.headers["Location"]))
+                    sent_by, url = origin, str(response.url.join(response.headers["Location"]))
                 finally:
                     response.close()
             except (httpx.HTTPError, httpx.InvalidURL) as error:
@@ -164,7 +197,8 @@ class Downloads:
             raise Missing
         if status in (401, 403):
             remedy = f"check the credentials in gateway.{self.upstreams.ecosystem}"
-            raise UpstreamDown(f"{origin} answered {status}; {remedy}", passing=False)
+            kind = UpstreamForbids if status == 403 else UpstreamDown
+            raise kind(f"{origin} answered {status}; {remedy}", passing=False)
         if status != 200:
             raise UpstreamDown(f"{origin} answered {status}", passing=status >= 500 or status in (408, 429))
 

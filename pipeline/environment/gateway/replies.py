@@ -32,3 +32,7 @@ class UpstreamDown(Exception):
     def __init__(self, message: str, *, passing: bool) -> None:
         super().__init__(message)
         self.passing = passing
+
+
+class UpstreamForbids(UpstreamDown):
+    """It answered 403."""

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from functools import cached_property
+from ipaddress import ip_address
 from pathlib import Path
+from socket import getaddrinfo
 from typing import NamedTuple
 
 import httpx
@@ -105,12 +107,27 @@ class Upstreams:
         # The default registry's file host is on the list only when that registry is.
         return self._is_default(url) and any(self._is_default(upstream.url) for upstream in self.all)
 
+    def may_follow(self, sent_by: Origin, url: str) -> bool:
+        """Whether this is an upstream's own redirect to public storage. Only for a file of known hash."""
+        target = Origin.of(url)
+        if self.may_contact(url) or sent_by not in (Origin.of(upstream.url) for upstream in self.all):
+            return False
+        return target.scheme == "https" and _is_public(target.host)
+
     def _is_default(self, url: str) -> bool:
         return Origin.of(url) in map(Origin.of, self._defaults)
 
     def _owns(self, upstream: Upstream, package: str) -> bool:
         spell = self.client.canonical
         return any(fnmatchcase(spell(package), spell(glob)) for glob in upstream.packages)
+
+
+def _is_public(host: str) -> bool:
+    """A name that only a proxy can resolve could be anywhere, so it is not."""
+    try:
+        return all(ip_address(address[0]).is_global for *_, address in getaddrinfo(host, None))
+    except (OSError, ValueError):
+        return False
 
 
 def _same_registry(known: str, named: str) -> bool:

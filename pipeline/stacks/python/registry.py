@@ -46,7 +46,8 @@ class PyPI(Registry):
 
     def _read_index(self, request: PackageRequest, name: str) -> list[File]:
         candidates = self.upstreams.serving(name, request.named)
-        with self.downloads.page(candidates, f"{name}/", f"{_JSON}, text/html;q=0.1") as page:
+        accept = f"{_JSON}, text/html;q=0.1"
+        with self.downloads.page(candidates, f"{name}/", accept, may_be_a_bucket=True) as page:
             files = read_files(page)
         listing = {file["filename"]: [file["url"], file["hashes"], file["core-metadata"]] for file in files}
         self._remember(request, name, {"upstream": candidates.index(page.upstream), "files": listing})
