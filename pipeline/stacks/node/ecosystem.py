@@ -13,6 +13,7 @@ from pipeline.environment.gateway.host_clients import UpstreamFields, ask, text_
 from pipeline.environment.gateway.locks import LockedFile, NamedRegistry
 from pipeline.environment.gateway.registry import Registry
 from pipeline.stacks.node.locks import READERS
+from pipeline.stacks.node.managers import npm_settings
 from pipeline.stacks.node.registry import Npm, tarball_path
 
 
@@ -30,10 +31,12 @@ class NodeEcosystem(Ecosystem):
     def client_env(self, base: str) -> dict[str, str]:
         registry = f"{base}/{DEFAULT}"
         return {
-            "npm_config_registry": f"{registry}/",
-            "npm_config_fetch_timeout": str(PATIENCE_SECONDS * 1000),
-            "npm_config_fetch_retry_mintimeout": "1000",
-            "npm_config_fetch_retry_maxtimeout": "5000",
+            **npm_settings(
+                registry=f"{registry}/",
+                fetch_timeout=str(PATIENCE_SECONDS * 1000),
+                fetch_retry_mintimeout="1000",
+                fetch_retry_maxtimeout="5000",
+            ),
             "COREPACK_NPM_REGISTRY": registry,
             "YARN_NPM_REGISTRY_SERVER": registry,
             "YARN_UNSAFE_HTTP_WHITELIST": "127.0.0.1",

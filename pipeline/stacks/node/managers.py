@@ -8,6 +8,11 @@ from pipeline.environment.toolchains.versions import version_in
 from pipeline.stacks.node.workspaces import LOCKS, workspace_root
 
 
+def npm_settings(**settings: str) -> dict[str, str]:
+    """As variables. pnpm reads npm's until version 10, and only its own from 11."""
+    return {f"{tool}_config_{name}": value for tool in ("npm", "pnpm") for name, value in settings.items()}
+
+
 def package_managers(project: Project, root: Folder) -> dict[str, str]:
     """The managers that a project's commands run, each with the package that provides it."""
     words = project.words

@@ -15,7 +15,7 @@ from pipeline.environment.stack import Activation, Installing, Stacks, StackSetu
 from pipeline.environment.toolchains.tool import Wish
 from pipeline.stacks.node import detection, versions
 from pipeline.stacks.node.commands import node_runner
-from pipeline.stacks.node.managers import package_managers
+from pipeline.stacks.node.managers import npm_settings, package_managers
 
 if TYPE_CHECKING:
     from pipeline.environment.gateway.ecosystem import Ecosystem
@@ -47,14 +47,14 @@ class NodeSetup(StackSetup):
         "YARN_NODE_LINKER": "node-modules",
         "npm_config_audit": "false",
         "npm_config_fund": "false",
-        "npm_config_update_notifier": "false",
+        **npm_settings(update_notifier="false"),
     }
     setup_variables = {
         "YARN_ENABLE_IMMUTABLE_INSTALLS": "false",
         "npm_config_cache": "/tmp/npm-cache",
         "HUSKY": "0",
     }
-    offline_variables = {"npm_config_offline": "true"}
+    offline_variables = npm_settings(offline="true")
     downloads = (
         ".cache/pnpm",
         ".cache/node-gyp",

@@ -42,6 +42,8 @@ def stated_versions(folder: Folder) -> list[Wish]:
         package, file = one.json("package.json"), path_of(one, "package.json")
         manager, _, pinned = string(package, "packageManager").partition("@")
         runtimes = at(package, "devEngines", "runtime")
+        if manager == "pnpm" and pinned.startswith("11."):  # 12 is a native program
+            wishes.append(Wish("node", ">=22.13", f"pnpm 11 in {file}'s packageManager", "limit"))
         for name in "node", "bun":
             wishes.append(Wish(name, string(package, "volta", name), f"{file}'s volta"))
             wishes.append(Wish(name, pinned if manager == name else "", f"{file}'s packageManager"))

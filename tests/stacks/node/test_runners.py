@@ -14,6 +14,7 @@ RUNNERS = {
     "jest": ("jest", {"jest": "29.7.0"}, CHECK),
     "vitest": ("vitest run", {"vitest": "2.1.9"}, f"import {{ it }} from 'vitest';\n{CHECK}"),
     "mocha": ("mocha --bail", {"mocha": "10.8.2"}, CHECK),
+    "mocha-12": ("mocha --bail", {"mocha": "12.0.3"}, CHECK),
     "tape": ("tape 'test/*.js'", {"tape": "5.8.1"}, "const it = require('tape');\n"),
 }
 

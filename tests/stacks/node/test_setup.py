@@ -13,7 +13,18 @@ NODE = {
 }
 
 
-@pytest.mark.parametrize("manager", ["npm@10.0.0", "pnpm@9.15.0", "yarn@1.22.22", "yarn@4.5.3"])
+@pytest.mark.parametrize(
+    "manager",
+    [
+        "npm@10.0.0",
+        "pnpm@9.15.0",
+        "pnpm@10.34.10",
+        "pnpm@11.29.1",
+        "pnpm@12.30.1",
+        "yarn@1.22.22",
+        "yarn@4.5.3",
+    ],
+)
 def test_node(online, manager):
     package = {"packageManager": manager, "dependencies": {"ms": "2.1.3"}, "scripts": {"test": "node --test"}}
     environment = online.prepare(NODE | {"package.json": json.dumps(package)})

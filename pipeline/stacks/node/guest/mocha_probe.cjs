@@ -11,7 +11,10 @@ const write = (entry) => writeSync(ledger, stringify(entry) + '\n');
 const relative = (file) => (file ? path.relative(plan.root, file) : null);
 const describe = (error) => String((error && error.stack) || error).slice(0, 4000);
 
-const Mocha = require(require.resolve('mocha', { paths: [path.dirname(require.main.filename), process.cwd()] }));
+// Mocha 12 is an ES module, so there is no require.main, and the class is its default export.
+const program = fs.realpathSync(require.main ? require.main.filename : process.argv[1]);
+const exported = require(require.resolve('mocha', { paths: [path.dirname(program), process.cwd()] }));
+const Mocha = exported.default || exported;
 
 // Left alone, Mocha gives up at the first file that does not load.
 const loadFiles = Mocha.prototype.loadFilesAsync;
