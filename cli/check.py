@@ -15,12 +15,11 @@ from pipeline.environment.environments import Environment
 from pipeline.environment.recipe import Project
 from pipeline.errors import FixboxError, UsageError
 from pipeline.git.local import LocalRepository
-from pipeline.ports import locate, open_place
 from pipeline.proof.baseline import baseline
 from pipeline.runs.change import Options, Repository
 from pipeline.runs.evidence import Outcome, SuiteResult
-from pipeline.services import Services, Workshop
-from pipeline.wiring import make_workshop, settings_with, wire
+from pipeline.services import Runtime, Services
+from pipeline.wiring import github_app, make_runtime, settings_with, wire
 
 Findings = dict[str, Any]
 FAILURES_SHOWN = 10
@@ -43,11 +42,11 @@ def check(
         raise UsageError("Give either a repository or --all.")
     options = Options(sandbox=sandbox, setup=setup, test=test)
     services = wire(settings_with(options))
-    workshop = make_workshop(services.settings, service=False)
-    workshop.sandboxes.backend  # noqa: B018 - no sandbox is the machine's failure, not a repository's
+    runtime = make_runtime(services.settings, service=False)
+    runtime.sandboxes.backend  # noqa: B018 - no sandbox is the machine's failure, not a repository's
     results = []
     for repository in [_named(services, repo)] if repo is not None else _installed(services):
-        results.append(_examine(services, workshop, repository, options, alone=not every))
+        results.append(_examine(services, runtime, repository, options, alone=not every))
         if not json:
             _print(out(), results[-1], in_full=not every)
     ready = sum(result["ready"] for result in results)
@@ -60,17 +59,17 @@ def check(
 
 def _named(services: Services, name: str) -> Repository:
     if (
-        services.github
+        github_app(services)
         and name.count("/") == 1
         and not name.startswith((".", "/"))
         and not os.path.isdir(name)
     ):
-        return locate(services, name)
+        return services.locate(name)
     return Repository(forge="local", name=str(LocalRepository.find(name).path))
 
 
 def _installed(services: Services) -> list[Repository]:
-    if (github := services.github) is None:
+    if (github := github_app(services)) is None:
         raise UsageError("--all needs the GitHub App; run `fixbox github setup`.")
     return [
         Repository(forge="github", name=info.full_name, id=info.id, installation=installation.id)
@@ -82,7 +81,7 @@ def _installed(services: Services) -> list[Repository]:
 
 
 def _examine(
-    services: Services, workshop: Workshop, repository: Repository, options: Options, *, alone: bool
+    services: Services, runtime: Runtime, repository: Repository, options: Options, *, alone: bool
 ) -> Findings:
     def progress(line: str) -> None:
         if alone:
@@ -91,7 +90,7 @@ def _examine(
     findings: Findings = {"repository": repository.name, "ready": False, "problem": None, "projects": []}
     findings["toolchains"] = {}
     try:
-        environment = set_up(workshop, open_place(services, repository, options), progress)
+        environment = set_up(runtime, services.open_forge(repository, options), progress)
         findings |= {
             "base": environment.base,
             "sandbox": environment.backend,

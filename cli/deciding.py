@@ -5,30 +5,39 @@ from typing import Annotated
 import typer
 
 from cli import options as shared
+from cli.commanding import command_as_operator
 from cli.terminal import err, out, print_json
 from pipeline.config.loading import load_settings
 from pipeline.errors import UsageError
-from pipeline.gates.holding import Decision
-from pipeline.requests import decide as deciding
-from pipeline.runs.run import Run, as_json
+from pipeline.gates.decisions import Meant
+from pipeline.gates.public import as_json
+from pipeline.requests.commands import Approve, Cancel, Reject, Retry
+from pipeline.runs.change import Change
+from pipeline.runs.reviews import Gate
+from pipeline.runs.run import Run
 from pipeline.runs.states import WORKING, State
 from pipeline.services import Services
 from pipeline.wiring import wire
 
 Digest = Annotated[str | None, typer.Option(help="Refuse unless the run still has this digest.")]
+AtGate = Annotated[
+    Gate | None, typer.Option(case_sensitive=False, help="Refuse unless the run waits at this gate.")
+]
 
 
-def _find(run_id: str) -> tuple[Services, Run]:
+def _find(run_id: str) -> tuple[Services, Run, Change]:
     services = wire(load_settings())
-    return services, services.store.runs.find(run_id)[0]
+    return services, *services.store.runs.find(run_id)
 
 
-def approve(run_id: shared.RunId, digest: Digest = None, json: shared.Json = False) -> None:
+def approve(
+    run_id: shared.RunId, digest: Digest = None, gate: AtGate = None, json: shared.Json = False
+) -> None:
     """Approve a held plan or patch, and drive the run on. On a local run in review, merge it."""
     from cli.local_run import conclude, drive
 
-    services, run = _find(run_id)
-    deciding.approve(services.store, run.id, Decision(by=deciding.OPERATOR, digest=digest))
+    services, run, change = _find(run_id)
+    command_as_operator(services, Approve(change, Meant(run.id, gate or run.gate, digest)))
     after, change = drive(services, run.change)
     if run.state is State.IN_REVIEW and after.state is State.IN_REVIEW:
         raise UsageError(
@@ -38,28 +47,30 @@ def approve(run_id: shared.RunId, digest: Digest = None, json: shared.Json = Fal
 
 
 def retry(run_id: shared.RunId, json: shared.Json = False) -> None:
-    """Start a new run of the same change, and drive it until it rests."""
+    """Start a new run of the same change, and drive it until it finishes or needs a person."""
     from cli.local_run import conclude, drive
 
-    services, run = _find(run_id)
+    services, run, change = _find(run_id)
     if run.state in WORKING:  # its process may have been killed
         err().print(f"Run {run.id} has not finished, so it goes on from where it is.")
-    else:
-        deciding.retry(services.store, run.id, Decision(by=deciding.OPERATOR))
+    elif waits := command_as_operator(services, Retry(change, run.id)).run.reason:
+        err().print(waits, markup=False)
     raise conclude(services.store, *drive(services, run.change), json=json)
 
 
-def reject(run_id: shared.RunId, json: shared.Json = False) -> None:
+def reject(
+    run_id: shared.RunId, digest: Digest = None, gate: AtGate = None, json: shared.Json = False
+) -> None:
     """Reject a held plan or patch. For a run in review, close its pull request."""
-    services, run = _find(run_id)
-    deciding.reject(services.store, run.id, Decision(by=deciding.OPERATOR))
+    services, run, change = _find(run_id)
+    command_as_operator(services, Reject(change, Meant(run.id, gate or run.gate, digest)))
     _confirm(services, run, json)
 
 
 def cancel(run_id: shared.RunId, json: shared.Json = False) -> None:
     """Stop a run that is working or waiting."""
-    services, run = _find(run_id)
-    deciding.cancel(services.store, run.id, Decision(by=deciding.OPERATOR))
+    services, run, change = _find(run_id)
+    command_as_operator(services, Cancel(change, run.id))
     _confirm(services, run, json)
 
 

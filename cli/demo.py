@@ -16,6 +16,7 @@ import typer
 from pydantic import SecretStr
 
 from cli import options as shared
+from cli.commanding import require_unpaused
 from cli.fix import split_report
 from cli.local_run import Printer, exit_status
 from cli.service import listening, until_stopped, working
@@ -26,8 +27,9 @@ from pipeline.config.model import ModelSettings
 from pipeline.config.settings import Settings, TaskSettings
 from pipeline.errors import FixboxError
 from pipeline.git.command import run_git
-from pipeline.runs.change import Options, new_id
-from pipeline.runs.run import foremost
+from pipeline.runs.change import Options
+from pipeline.runs.identifiers import new_id
+from pipeline.runs.run import current_run
 from pipeline.runs.states import WORKING, State
 from pipeline.services import Services
 from pipeline.telemetry.logs import configure_logs
@@ -46,6 +48,7 @@ def demo(
     settings = _demo_settings(own, repository, secret, own.model if model else ModelSettings())
     configure_logs(as_json=False, secrets=settings.secrets(), level=logging.WARNING)
     services = wire(settings)
+    require_unpaused(services)
     console.print(text(f"A sample repository with a bug is in {repository}", "dim"))
     with (
         working(services, with_worker=True, check_first=True) as worker,
@@ -54,8 +57,8 @@ def demo(
         console.print(text(f"Sending a signed event to {url}/webhooks/task", "dim"))
         change = _await_change(services, _send(url, repository, secret), repository)
         store = services.store
-        Printer(store, change).follow(lambda: foremost(store.runs.of_change(change)).state not in WORKING)
-        run, about = store.runs.find(foremost(store.runs.of_change(change)).id)
+        Printer(store, change).follow(lambda: current_run(store.runs.of_change(change)).state not in WORKING)
+        run, about = store.runs.find(current_run(store.runs.of_change(change)).id)
         console.print()
         print_run(out(), store, run, about)
         if run.state is State.IN_REVIEW and sys.stdin.isatty() and sys.stdout.isatty():

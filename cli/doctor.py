@@ -12,7 +12,6 @@ from pipeline.config.settings import Settings
 from pipeline.errors import FixboxError
 from pipeline.fixers.model.endpoint import find_endpoint
 from pipeline.jira.doctor import check_jira
-from pipeline.ports import locate
 from pipeline.runs.change import Options
 from pipeline.sandbox.sandboxes import Sandboxes
 from pipeline.sandbox.selftest import check_promises
@@ -27,7 +26,7 @@ _MARKS = {"ok": ("✓", "green"), "warning": ("!", "yellow"), "failed": ("✗", 
 
 
 @dataclass(frozen=True)
-class Check:
+class Diagnosis:
     part: str
     name: str
     status: Status
@@ -41,7 +40,7 @@ def doctor(sandbox: shared.Sandbox = None, json: shared.Json = False) -> None:
     parts = {"sandbox": _sandbox, "model": _model, "github": _github, "jira": _jira}
     for part, examine in (parts | {"database": _database, "broker": _broker}).items():
         for row in _guarded(examine, settings):
-            checks.append(check := Check(part, *row))
+            checks.append(check := Diagnosis(part, *row))
             if not json:
                 name = part if check.name in ("", part) else f"{part} {check.name}"
                 console.print(text(*_MARKS[check.status]), text(f"{name}:", "bold"), text(check.detail))
@@ -123,7 +122,7 @@ def _jira(settings: Settings) -> Iterator[Row]:
         services = wire(settings)
         for name in sorted(mapped):
             try:
-                locate(services, name)
+                services.locate(name)
             except FixboxError as error:
                 yield name, "failed", str(error), "Correct `jira.projects`, or install the App there."
             else:

@@ -4,7 +4,7 @@ import hashlib
 import os
 import statistics
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -13,21 +13,22 @@ from rich.table import Table
 
 from cli import options as shared
 from cli.cases import Case, Judge, read_cases
+from cli.commanding import command_as_operator, require_unpaused
 from cli.fix import split_report
 from cli.local_run import drive, start_local
 from cli.terminal import err, out, print_json, text
 from cli.workbench import set_up
 from pipeline.errors import FixboxError
 from pipeline.fixers.model.endpoint import find_endpoint
-from pipeline.gates.holding import Decision
+from pipeline.gates.decisions import Meant
 from pipeline.git.mirror import Mirror, Remote
-from pipeline.ports import open_place
-from pipeline.requests.decide import OPERATOR, Refusal, reject
+from pipeline.requests.commands import Refusal, Reject
 from pipeline.runs.change import Options, Repository
 from pipeline.runs.run import Run
 from pipeline.runs.states import State
-from pipeline.services import Services, Workshop
-from pipeline.wiring import make_workshop, settings_with, wire
+from pipeline.runs.status import Failed
+from pipeline.services import Runtime, Services
+from pipeline.wiring import make_runtime, settings_with, wire
 
 
 @dataclass
@@ -56,15 +57,17 @@ def evaluate(
     """
     options = Options(sandbox=sandbox, model=model, model_url=model_url)
     services = wire(settings_with(options))
+    require_unpaused(services)
     endpoint = find_endpoint(services.settings)
     listed = read_cases(cases)
-    workshop = make_workshop(services.settings, service=False)
+    runtime = make_runtime(services.settings, service=False)
     results = [Result(case.name, reason="It was not tried.") for case in listed]
     status = 0
     for number, (case, result) in enumerate(zip(listed, results, strict=True), 1):
         err().print(text(f"[{number}/{len(listed)}] {case.name}", "bold"))
         try:
-            if _try_case(services, workshop, case, options, result).misconfigured:
+            ending = _try_case(services, runtime, case, options, result).status
+            if isinstance(ending, Failed) and ending.misconfigured:
                 status = 2  # A rejected key would fail every other case too.
                 break
         except FixboxError as error:
@@ -81,27 +84,29 @@ def evaluate(
     raise typer.Exit(status or (4 if totals["errors"] else 0))
 
 
-def _try_case(services: Services, workshop: Workshop, case: Case, options: Options, result: Result) -> Run:
+def _try_case(services: Services, runtime: Runtime, case: Case, options: Options, result: Result) -> Run:
     # A copy takes the run's branch, so the case stays as it was. Its steady name keeps the caches warm.
     name = hashlib.sha256(os.fsencode(case.repository)).hexdigest()[:20]
     copy = Mirror(services.settings.home.resolve() / "cases" / f"{name}.git")
     copy.fetch(Remote(str(case.repository)), case.commit)
-    options = options.model_copy(update={"base": case.commit, **case.commands})
-    place = open_place(services, Repository(forge="local", name=str(copy.path)), options)
-    judge = Judge(case, set_up(workshop, place, lambda line: err().print(text(f"  {line}", "dim"))))
+    options = replace(
+        options, base=case.commit, setup=case.commands.get("setup"), test=case.commands.get("test")
+    )
+    forge = services.open_forge(Repository(forge="local", name=str(copy.path)), options)
+    judge = Judge(case, set_up(runtime, forge, lambda line: err().print(text(f"  {line}", "dim"))))
 
     started = start_local(services, str(copy.path), *split_report(case.report), options)
     result.run = started.id
     try:
         run, _ = drive(services, started.change, quiet=True)
     finally:
-        run, _ = services.store.runs.find(started.id)
+        run, change = services.store.runs.find(started.id)
         result.input_tokens, result.output_tokens = run.usage.input_tokens, run.usage.output_tokens
         result.cost_usd, result.seconds = run.usage.cost_usd, round(sum(run.seconds.values()), 1)
     result.verdict, result.reason = run.proof.verdict.value if run.proof else None, run.reason
     patch = services.store.runs.attachment(run.id, "patch") or b""
     with suppress(Refusal):
-        reject(services.store, run.id, Decision(by=OPERATOR))  # Nobody is waiting to review it.
+        command_as_operator(services, Reject(change, Meant(run.id)))  # Nobody is waiting to review it.
     if run.state in (State.IN_REVIEW, State.AWAITING_PUBLISH):
         result.reason = judge.objection(patch)
         result.outcome = "unresolved" if result.reason else "resolved"

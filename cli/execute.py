@@ -9,11 +9,10 @@ import typer
 from cli import options as shared
 from cli.terminal import err, text
 from cli.workbench import set_up
-from pipeline.git.local import LocalRepository
-from pipeline.ports import LocalPlace
-from pipeline.runs.change import Options, Repository
+from pipeline.local import LocalForge, locate_local
+from pipeline.runs.change import Options
 from pipeline.untrusted.outgoing import inert_terminal
-from pipeline.wiring import make_workshop, settings_with
+from pipeline.wiring import make_runtime, settings_with
 
 
 def execute(
@@ -32,15 +31,13 @@ def execute(
     """
     options = Options(sandbox=sandbox, setup=setup)
     settings, console = settings_with(options), err()
-    place = LocalPlace(
-        settings, Repository(forge="local", name=str(LocalRepository.find(repo).path)), options
-    )
+    forge = LocalForge(settings, locate_local(repo), options)
 
     def progress(line: str) -> None:
         if console.is_terminal:
             console.print(text(line, "dim"))
 
-    environment = set_up(make_workshop(settings, service=False), place, progress, no_setup=no_setup)
+    environment = set_up(make_runtime(settings, service=False), forge, progress, no_setup=no_setup)
     with environment.open() as workspace:
         line = command[0] if len(command) == 1 else shlex.join(command)
         result = workspace.run(line, timeout=timeout, on_output=_pass_on)

@@ -2,6 +2,7 @@
 
 import re
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 from urllib.parse import urlsplit
@@ -9,16 +10,16 @@ from urllib.parse import urlsplit
 import typer
 
 from cli import options as shared
+from cli.commanding import start_change
 from cli.local_run import conclude, drive, start_local
 from cli.terminal import err
 from pipeline.config.files import decode
 from pipeline.errors import UsageError
 from pipeline.git.local import LocalRepository
-from pipeline.ports import open_github
-from pipeline.requests.start import start_run
-from pipeline.runs.change import Change, Options, Repository, new_id, now
+from pipeline.runs.change import Options, Repository
+from pipeline.runs.identifiers import now
+from pipeline.runs.request import REPORT_LIMIT
 from pipeline.runs.run import Run
-from pipeline.runs.task_event import REPORT_LIMIT
 from pipeline.services import Services
 from pipeline.wiring import make_fixer, settings_with, wire
 
@@ -55,13 +56,13 @@ def fix(
     if repo.lower().startswith(("http://", "https://")):
         if issue is not None or issue_file:
             raise UsageError("An issue's URL is the report; leave out --issue and --issue-file.")
-        options = options.model_copy(update={"personal_token": True, "open_pull": pr})
+        options = replace(options, personal_token=True, open_pull=pr)
         run = _start_from_url(services, repo, options, plan)
     else:
         if pr:
             raise UsageError("--pr needs a GitHub issue's URL in place of a local repository.")
         local = LocalRepository.find(repo)
-        options = options.model_copy(update={"base": local.name_of(base) if base else local.current_branch()})
+        options = replace(options, base=local.name_of(base) if base else local.current_branch())
         title, body = split_report(_report(issue, issue_file))
         run = start_local(services, str(local.path), title, body, options, plan=plan)
         if not base and local.has_uncommitted_work():
@@ -94,6 +95,7 @@ def split_report(report: str) -> tuple[str, str]:
 
 def _start_from_url(services: Services, url: str, options: Options, plan: bool) -> Run:
     from pipeline.github.client.errors import NotFound
+    from pipeline.github.forge import open_github
     from pipeline.github.reading import read_subject
 
     parts, home = urlsplit(url), urlsplit(services.settings.github.git_url)
@@ -105,22 +107,13 @@ def _start_from_url(services: Services, url: str, options: Options, plan: bool) 
             f"Your token goes only to {home.hostname}; for {parts.hostname}, "
             "set FIXBOX_GITHUB__API_URL and FIXBOX_GITHUB__GIT_URL."
         )
-    place = open_github(services, Repository(forge="github", name=path[1]), options)
+    forge = open_github(services, Repository(forge="github", name=path[1]), options)
     try:
-        info, issue = place.info, place.api.issues.get(int(path[2]))
+        info, issue = forge.info, forge.api.issues.get(int(path[2]))
     except NotFound:
         raise UsageError(f"GitHub has no {path[1]}#{path[2]} that GH_TOKEN can read; check both.") from None
     if issue.is_pull:
         raise UsageError(f"{path[1]}#{path[2]} is a pull request; give an issue's URL.")
-    title, request = read_subject(place, issue, place.github.identity().login, now())
-    draft = Change(
-        source="cli",
-        repository=Repository(forge="github", name=info.full_name, id=info.id),
-        subject=f"cli:{new_id()}",
-        title=title,
-        issue=issue.number,
-        options=options,
-    )
-    run = start_run(services, draft, request.model_copy(update={"plan_first": plan}), draft.subject)
-    assert run
-    return run
+    title, request = read_subject(forge, issue, forge.github.identity().login, now())
+    repository = Repository(forge="github", name=info.full_name, id=info.id)
+    return start_change(services, repository, title, request, options, plan=plan, issue=issue.number)

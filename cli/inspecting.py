@@ -14,8 +14,10 @@ from cli.showing import STATE_STYLES, VERDICT_STYLES, print_entry, print_run
 from cli.terminal import out, print_diff, print_json, text
 from pipeline.config.loading import load_settings
 from pipeline.errors import UsageError
-from pipeline.runs.change import Change, now
-from pipeline.runs.run import Run, as_json
+from pipeline.gates.public import as_json
+from pipeline.runs.change import Change
+from pipeline.runs.identifiers import now
+from pipeline.runs.run import Run
 from pipeline.runs.states import WORKING, State
 from pipeline.store.store import Store
 
@@ -115,7 +117,7 @@ def show(
 def logs(
     run_id: shared.RunId,
     follow: Annotated[
-        bool, typer.Option("--follow", "-f", help="Keep printing until the run rests.")
+        bool, typer.Option("--follow", "-f", help="Keep printing until the run finishes or waits.")
     ] = False,
 ) -> None:
     """Print a run's timeline: its states, commands, output and decisions."""

@@ -10,15 +10,19 @@ from contextlib import suppress
 
 import typer
 
+from cli.commanding import command_as_operator, start_change
 from cli.showing import print_entry, print_run
 from cli.terminal import err, out, print_json, text
-from pipeline.gates.holding import Decision
+from pipeline.errors import UsageError
+from pipeline.gates.public import as_json
 from pipeline.jobs.claim import perform, reclaim_from_the_dead
-from pipeline.requests.decide import OPERATOR, Refusal, cancel
-from pipeline.requests.start import read_report, start_run
-from pipeline.runs.change import Change, Options, Repository, new_id
-from pipeline.runs.run import Run, as_json, foremost
+from pipeline.requests.commands import Cancel, Refusal
+from pipeline.requests.report import read_report
+from pipeline.runs.change import Change, Options, Repository
+from pipeline.runs.reviews import OPERATOR
+from pipeline.runs.run import Run, current_run
 from pipeline.runs.states import HELD, STOPPED, WORKING, State
+from pipeline.runs.status import Failed
 from pipeline.services import Services
 from pipeline.store.jobs import Job
 from pipeline.store.store import Store
@@ -32,20 +36,13 @@ def start_local(
 ) -> Run:
     """A queued run on the local repository at this path."""
     title, request = read_report(title, body, by=OPERATOR)
-    draft = Change(
-        source="cli",
-        repository=Repository(forge="local", name=repository),
-        subject=f"cli:{new_id()}",
-        title=title,
-        options=options,
+    return start_change(
+        services, Repository(forge="local", name=repository), title, request, options, plan=plan
     )
-    run = start_run(services, draft, request.model_copy(update={"plan_first": plan}), draft.subject)
-    assert run
-    return run
 
 
 def drive(services: Services, change: str, *, quiet: bool = False) -> tuple[Run, Change]:
-    """Returns once the change rests. Ctrl-C cancels its run, and exits with 130."""
+    """Returns once its runs have finished or need a person. Ctrl-C cancels its run, and exits with 130."""
     store = services.store
     configure_logs(as_json=False, secrets=services.settings.secrets(), level=logging.WARNING)
     printer = Printer(store, change, from_now=True)
@@ -65,23 +62,31 @@ def drive(services: Services, change: str, *, quiet: bool = False) -> tuple[Run,
             for run in store.runs.of_change(change):
                 if run.state in WORKING:
                     with suppress(Refusal):
-                        cancel(store, run.id, Decision(by=OPERATOR))
+                        command_as_operator(services, Cancel(store.runs.find(run.id)[1], run.id))
                         err().print(f"Run {run.id} is cancelled.")
             raise typer.Exit(130)
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
-    return store.runs.find(foremost(store.runs.of_change(change)).id)
+    run = current_run(store.runs.of_change(change))
+    if run.state in WORKING:
+        raise UsageError(
+            f"Fixbox is paused; after `fixbox resume`, `fixbox retry {run.id}` goes on from here."
+        )
+    return store.runs.find(run.id)
 
 
 def _settle(services: Services, change: str) -> None:
     store = services.store
     reclaim_from_the_dead(services)
-    services.workshop(store.changes.get(change)).sandboxes.clean_up()
+    services.runtime(store.changes.get(change)).sandboxes.clean_up()
     while not services.stopping.is_set():
-        if perform(services, Job("work", change)) | perform(services, Job("report", change)):
+        if any([perform(services, Job("work", change)), perform(services, Job("report", change))]):
             continue
-        if foremost(store.runs.of_change(change)).state not in WORKING and not store.jobs.outstanding(change):
+        if current_run(store.runs.of_change(change)).state in WORKING:
+            if store.facts.paused:
+                return
+        elif not store.jobs.outstanding(change):
             return
         services.stopping.wait(_LOOK_SECONDS)
 
@@ -108,8 +113,8 @@ class Printer:
 
 
 def exit_status(run: Run) -> int:
-    if run.state is State.FAILED:
-        return 2 if run.misconfigured else 4
+    if isinstance(run.status, Failed):
+        return 2 if run.status.misconfigured else 4
     return 1 if run.state in STOPPED else 3 if run.state in HELD else 0
 
 

@@ -79,7 +79,7 @@ def working(services: Services, *, with_worker: bool, check_first: bool = False)
     app = make_celery_app(services)
     worker = Worker(services, app) if with_worker else None
     if worker:
-        services.workshop(None).fixer()  # a bad model name or a missing key stops us here
+        services.runtime(None).fixer()  # a bad model name or a missing key stops us here
         if check_first:
             worker.check_sandbox()
         worker.start()

@@ -7,11 +7,12 @@ from rich.console import Console
 from rich.text import Text
 
 from cli.terminal import print_diff, text
+from pipeline.gates.merging import merge_gate
 from pipeline.runs.change import Change
 from pipeline.runs.evidence import Proof
 from pipeline.runs.run import Run
 from pipeline.runs.states import HELD, STOPPED, WORKING, State
-from pipeline.store.reading import Entry
+from pipeline.store.records import Entry
 from pipeline.store.store import Store
 
 STATE_STYLES = {
@@ -29,10 +30,12 @@ TESTS_SHOWN = 8
 
 def print_entry(console: Console, entry: Entry, *, brief: bool) -> None:
     lines = entry.text.strip("\n").split("\n")
-    if brief and entry.kind == "state":
-        if entry.text not in WORKING:  # how it came to rest is shown in full afterwards
+    if entry.state and brief:
+        if entry.state not in WORKING:  # its ending is shown in full afterwards
             return
-        lines = [entry.text.capitalize()]
+        lines = [entry.state.capitalize()]
+    elif entry.state:
+        lines[0] = f"{entry.state}: {lines[0]}" if entry.text else entry.state
     elif brief and len(lines) > BRIEF_LINES:
         lines = [*lines[: BRIEF_LINES - 1], f"… {len(lines) - BRIEF_LINES + 1} more lines"]
     if brief:
@@ -48,8 +51,8 @@ def print_run(console: Console, store: Store, run: Run, change: Change) -> None:
     console.print(text(f"Run {run.id} on {change.repository.name}", "dim"))
     if run.plan and run.state is State.AWAITING_PLAN:
         console.print(text(f"\n{run.plan}"))
-    if run.summary and run.summary != run.reason:
-        console.print(text(f"\n{run.summary.removeprefix(run.reason or '').strip()}"))
+    if run.work.summary and run.work.summary != run.reason:
+        console.print(text(f"\n{run.work.summary.removeprefix(run.reason or '').strip()}"))
     if patch := store.runs.attachment(run.id, "patch"):
         console.print()
         print_diff(console, patch)
@@ -59,15 +62,20 @@ def print_run(console: Console, store: Store, run: Run, change: Change) -> None:
     for flag in run.flags:
         _row(console, "Flag", text(f"{flag.name}: {flag.detail}", "yellow"))
     for item in run.request.dropped[:TESTS_SHOWN]:
-        _row(console, "Withheld", text(" ".join(item.split())[:120], "dim"))
+        _row(console, "Withheld", text(" ".join(str(item).split())[:120], "dim"))
     if run.sandbox:
-        _row(console, "Cost", text(f"{_cost(run)}; {sum(run.seconds.values()):.1f} s in {run.sandbox}"))
-    state = text(run.state.replace("_", " "), f"bold {STATE_STYLES.get(run.state, '')}")
+        _row(
+            console, "Cost", text(f"{_cost(run)}; {sum(run.seconds.values()):.1f} s in {run.sandbox.backend}")
+        )
+    state = text(run.state.in_words, f"bold {STATE_STYLES.get(run.state, '')}")
     _row(console, "State", state + text(f": {run.reason}" if run.reason else ""))
     if run.published_at:
         _row(console, "Branch", text(change.branch_name))
     if change.pull:
         _row(console, "Pull", text(change.pull.url))
+        if run.state is State.IN_REVIEW and (gate := merge_gate(change)):
+            by = f": {', '.join(gate.approvers)}" if gate.approvers else ""
+            _row(console, "Review", text(" ".join((f"{gate.summary}{by}.", *gate.remarks))))
     if hint := _next_step(run, change):
         _row(console, "Next", text(hint))
 
@@ -99,10 +107,10 @@ def _tests(console: Console, label: str, tests: Sequence[str], style: str) -> No
 
 
 def _cost(run: Run) -> str:
-    if run.fixer != "model":
-        return "$0.00, found by search" if run.fixer and run.digest else "$0.00"
+    if run.work.fixer != "model":
+        return "$0.00, found by search" if run.work.fixer and run.digest else "$0.00"
     price = "unknown" if run.usage.cost_usd is None else f"${run.usage.cost_usd:.2f}"
-    return f"{price}, {run.usage.input_tokens + run.usage.output_tokens:,} tokens of {run.model}"
+    return f"{price}, {run.usage.input_tokens + run.usage.output_tokens:,} tokens of {run.work.model}"
 
 
 def _next_step(run: Run, change: Change) -> str | None:

@@ -3,22 +3,22 @@
 from collections.abc import Callable
 
 from pipeline.environment.environments import DEFAULT_ORIGIN, Environment
-from pipeline.ports import Place
-from pipeline.services import Workshop
+from pipeline.ports import Forge
+from pipeline.services import Runtime
 
 
 def set_up(
-    workshop: Workshop, place: Place, progress: Callable[[str], None], *, no_setup: bool = False
+    runtime: Runtime, forge: Forge, progress: Callable[[str], None], *, no_setup: bool = False
 ) -> Environment:
-    base = place.fetch_branch(place.default_branch())
-    resolved = place.policy_at(base)
+    base = forge.fetch_branch(forge.default_branch())
+    resolved = forge.policy_at(base)
     for note in resolved.notes():
         progress(note)
-    return workshop.environments.prepare(
-        repository=place.repository.name,
-        mirror=place.mirror,
-        remote=place.remote(),
-        token_for=place.token_for,
+    return runtime.environments.prepare(
+        repository=forge.repository.name,
+        mirror=forge.mirror,
+        remote=forge.remote(),
+        token_for=forge.token_for,
         base=base,
         branch="fixbox/workbench",
         policy=resolved.policy,

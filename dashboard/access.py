@@ -11,10 +11,11 @@ from urllib.parse import urlencode
 from itsdangerous import BadData, URLSafeTimedSerializer
 
 from pipeline.github.client.sign_in import SignIn, Visitor
-from pipeline.requests.decide import OPERATOR
 from pipeline.runs.change import Change
+from pipeline.runs.reviews import OPERATOR
 from pipeline.services import Services
 from pipeline.store.store import Store
+from pipeline.wiring import github_app
 
 LINK_SECONDS = 7 * 86_400
 OPERATOR_SECONDS = 7 * 86_400
@@ -81,7 +82,7 @@ def from_github(visitor: Visitor) -> Viewer:
 
 
 def github_sign_in(services: Services) -> SignIn | None:
-    github = services.github
+    github = github_app(services)
     return github.sign_in if github and github.sign_in.available else None
 
 

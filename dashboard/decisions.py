@@ -5,109 +5,132 @@ from starlette.responses import Response
 from dashboard.visit import Problem, Visit
 from pipeline.config.tightening import resolve_policy
 from pipeline.errors import FixboxError
-from pipeline.gates.holding import Decision
-from pipeline.requests import decide as deciding
-from pipeline.requests.start import next_slot
-from pipeline.runs.change import Change
-from pipeline.runs.run import Run
+from pipeline.gates.decisions import Meant, why_not_retried, why_revision_comes_first
+from pipeline.gates.merging import merge_gate, why_not_theirs_to_approve
+from pipeline.requests.commands import (
+    Approve,
+    Cancel,
+    Command,
+    Refusal,
+    Reject,
+    RequestChanges,
+    Retry,
+    Sender,
+    Stale,
+)
+from pipeline.requests.decide import why_decided_elsewhere
+from pipeline.requests.dispatch import already_done, dispatch
+from pipeline.runs.change import Change, Options
+from pipeline.runs.identifiers import new_id, text_digest
+from pipeline.runs.reviews import Gate, MergeRules
+from pipeline.runs.run import GATES, Run
 from pipeline.runs.states import HELD, STOPPED, WORKING, State
 
 MAX_REQUEST_CHARACTERS = 20_000
+PAGES = "pages"
 
 
-def offered(visit: Visit, run: Run, change: Change) -> list[str]:
-    if not visit.viewer.writes(change):
+def offered(visit: Visit, run: Run, change: Change, runs: list[Run]) -> list[str]:
+    if not visit.viewer.writes(change) or decided_elsewhere(visit, run, change):
         return []
     if run.state in WORKING:
         return ["cancel"]
     if run.state in HELD:
-        approve = [] if _belongs_on_the_ticket(visit, run, change) else ["approve"]
-        return [*approve, "request_changes", "reject"]
+        return ["approve", "request_changes", "reject"]
     if run.state is State.IN_REVIEW:
         allowed = {
-            "approve": may_review(visit, change),
+            "approve": may_review(visit, change) and not why_revision_comes_first(change, runs),
             "request_changes": True,
-            "reject": change.pull is None or change.pull.ours,
+            "reject": change.own_branch,
         }
         return [action for action in allowed if allowed[action]]
-    return ["retry"] if run.state in STOPPED and change.state == "open" else []
+    return ["retry"] if run.state in STOPPED and not why_not_retried(run, change, runs) else []
 
 
-def _belongs_on_the_ticket(visit: Visit, run: Run, change: Change) -> bool:
-    return deciding.belongs_on_the_ticket(visit.services.settings.jira, run, change, visit.viewer.login)
-
-
-def approvers(change: Change) -> list[str]:
-    """Who has approved the published diff, at the merge gate."""
-    heads = (change.head, *change.same_heads)
-    return list(dict.fromkeys(each.by for each in change.approvals if each.digest in heads))
+def decided_elsewhere(visit: Visit, run: Run, change: Change) -> str | None:
+    return why_decided_elsewhere(visit.services, run, change, visit.viewer.login, PAGES)
 
 
 def may_review(visit: Visit, change: Change) -> bool:
     """Whether a published run still lacks an approval that this person could give."""
-    viewer = visit.viewer
-    login = viewer.login.lower()
-    if login in map(str.lower, approvers(change)):
+    viewer, gate = visit.viewer, merge_gate(change)
+    if gate and viewer.login.lower() in map(str.lower, gate.approvers):
         return False
     if change.repository.forge == "local":
         return viewer.is_operator
-    if viewer.is_operator or not viewer.writes(change) or not (change.pull and change.pull.ours):
+    if viewer.is_operator or not viewer.writes(change) or not change.pull:
         return False
-    if login not in map(str.lower, change.requesters):
-        return True
-    return resolve_policy(visit.services.settings, change.repository.name).policy.gates.requester_may_approve
+    if not change.pull.ours and not (gate and viewer.login in gate.objectors):
+        return False
+    rules = change.reviews.rules if change.reviews else _operators_rules(visit, change)
+    return not why_not_theirs_to_approve(viewer.login, change, rules)
+
+
+def _operators_rules(visit: Visit, change: Change) -> MergeRules:
+    return MergeRules.of(resolve_policy(visit.services.settings, change.repository.name).policy.gates)
 
 
 def decide(visit: Visit) -> Response:
     run, change = visit.run()
-    store = visit.services.store
-    action, text = visit.form.get("action"), visit.form.get("text", "").replace("\r\n", "\n").strip()
-    # A form without a digest matches only a run without one; it never means "whatever is there now".
-    digest = visit.form.get("digest", "")
-    decision = Decision(by=visit.viewer.login, digest=digest or None)
+    action, text = visit.form.get("action", ""), visit.form.get("text", "").replace("\r\n", "\n").strip()
+    # Each view of a page has its own name, so the second click of a double click is known for what it is.
+    click = text_digest(visit.viewer.login, run.id, visit.form.get("view") or new_id(), action, text)
+    sender = Sender(visit.viewer.login, PAGES, cause=f"click:{click[:32]}")
     try:
         _require_writer(visit, change)
-        run, _ = visit.run()  # GitHub may have taken a while
-        # Stopping work in progress accepts no bytes, and must not lose a race with the fixer.
-        stops_work = action == "cancel" and run.state in WORKING
-        if not stops_work and (digest != (run.digest or "") or (not digest and action == "approve")):
-            raise Problem(409, "stale")
-        match action:
-            case "approve" if visit.form.get("state") != run.state:
-                raise Problem(409, "stale")  # the same bytes, but now at another gate
-            case "approve" if _belongs_on_the_ticket(visit, run, change):
-                raise deciding.Refusal(deciding.ON_THE_TICKET)
-            case "approve":
-                deciding.approve(store, run.id, decision)
-            case "reject":
-                deciding.reject(store, run.id, decision)
-            case "cancel":
-                deciding.cancel(store, run.id, decision)
-            case "retry":
-                run = deciding.retry(store, run.id, decision, not_before=next_slot(visit.services, change))
-            case "request_changes" if 0 < len(text) <= MAX_REQUEST_CHARACTERS:
-                slot = next_slot(visit.services, change)
-                run = deciding.request_changes(store, run.id, decision, text, not_before=slot)
-            case "request_changes":
-                raise Problem(400, "too_long" if text else "no_request")
-            case _:
-                raise Problem(400, "no_action")
-    except deciding.Refusal as refusal:
+        done = already_done(visit.services.store, change, sender.cause)
+        done = done or dispatch(visit.services, sender, _command(visit, action, text))
+    except Stale:
+        raise Problem(409, "stale", run=run.id, typed=text) from None
+    except Refusal as refusal:
         raise Problem(409, "refused", str(refusal), run=run.id, typed=text) from None
     except Problem as problem:
         problem.values |= {"run_id": run.id, "typed": text}
         raise
-    return visit.redirect(f"/runs/{run.id}")
+    if done.repeated and action == "approve" and done.run.gate not in (None, _gate_seen(visit)):
+        raise Problem(409, "done", run=run.id)  # or they might think that the next gate is passed too
+    return visit.redirect(f"/runs/{done.run.id}")
+
+
+def _command(visit: Visit, action: str, text: str) -> Command:
+    run, change = visit.run()  # read again, since GitHub may have taken a while
+    # A form without a digest matches only a run without one; it never means "whatever is there now".
+    digest, holds = visit.form.get("digest", ""), visit.form.get("holds")
+    meant = Meant(run.id, _gate_seen(visit), digest, None if holds is None else tuple(holds.split()))
+    if action == "cancel" and run.state in WORKING:
+        return Cancel(change, run.id)  # it accepts no bytes, and must not lose a race with the fixer
+    if digest != (run.digest or ""):
+        raise Stale
+    match action:
+        case "approve" if not (digest and meant.gate):
+            raise Stale
+        case "approve":
+            return Approve(change, meant)
+        case "reject":
+            return Reject(change, meant)
+        case "request_changes" if 0 < len(text) <= MAX_REQUEST_CHARACTERS:
+            return RequestChanges(change, meant, text)
+        case "request_changes":
+            raise Problem(400, "too_long" if text else "no_request")
+        case "cancel" if run.state in HELD:
+            raise Stale
+        case "cancel":
+            return Cancel(change, run.id)
+        case "retry":
+            return Retry(change, run.id)
+    raise Problem(400, "no_action")
+
+
+def _gate_seen(visit: Visit) -> Gate | None:
+    return next((gate for state, gate in GATES.items() if state == visit.form.get("state")), None)
 
 
 def _require_writer(visit: Visit, change: Change) -> None:
     if visit.viewer.is_operator:
         return
-    github, repository = visit.services.github, change.repository
     try:
-        target = (repository.name, repository.installation, repository.id)
-        writes = github is not None and github.repository(*target).can_write(visit.viewer.login)
+        writes = visit.services.open_forge(change.repository, Options()).can_write(visit.viewer.login)
     except FixboxError as error:
         raise Problem(503, "unconfirmed", str(error)) from None
     if not writes:
-        raise Problem(403, "no_writer", repository.name)
+        raise Problem(403, "no_writer", change.repository.name)

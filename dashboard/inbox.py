@@ -6,7 +6,7 @@ from urllib.parse import urlencode
 from starlette.responses import Response
 
 from dashboard.access import Viewer
-from dashboard.decisions import may_review
+from dashboard.decisions import decided_elsewhere, may_review
 from dashboard.visit import Problem, Visit
 from pipeline.runs.change import Change
 from pipeline.runs.evidence import Verdict
@@ -93,6 +93,6 @@ def _waiting(visit: Visit) -> dict[str, list[tuple[Run, Change]]]:
     in_review = list_runs(database, Selection(viewer.writable_names, [State.IN_REVIEW]), _REVIEWS_SEARCHED)
     reviews = [(run, change) for run, change in in_review if may_review(visit, change)]
     return {
-        "held": [pair for pair in held if viewer.writes(pair[1])],
+        "held": [pair for pair in held if viewer.writes(pair[1]) and not decided_elsewhere(visit, *pair)],
         "in_review": reviews[: WAITING_SHOWN + 1],
     }

@@ -1,19 +1,25 @@
 """A run's page, the parts of it that load later, and its downloads."""
 
 import hashlib
+from dataclasses import replace
 from typing import Any, Literal
 
 from starlette.responses import JSONResponse, Response
 
 from dashboard import diffs
-from dashboard.decisions import MAX_REQUEST_CHARACTERS, approvers, offered
+from dashboard.decisions import MAX_REQUEST_CHARACTERS, decided_elsewhere, offered
 from dashboard.highlighting import highlighted
 from dashboard.visit import Problem, Visit
+from pipeline.gates.decisions import why_revision_comes_first
+from pipeline.gates.merging import merge_gate
 from pipeline.runs.change import Change
-from pipeline.runs.evidence import FlagName
+from pipeline.runs.evidence import FlagName, Usage
+from pipeline.runs.identifiers import new_id
 from pipeline.runs.run import PHASES, Run
 from pipeline.runs.states import HELD, WORKING, State
+from pipeline.runs.status import OnHold
 from pipeline.store.listing import audit_trail
+from pipeline.store.records import change_record, run_record
 
 TIMELINE_ENTRIES = 200
 TIMELINE_CHARACTERS = 150_000
@@ -24,6 +30,7 @@ def page(visit: Visit) -> Response:
     # The run is read before its patch. If they ever differ, the digest is the older one and is refused.
     run, change = visit.run()
     store, github_url = visit.services.store, visit.services.settings.github.git_url
+    siblings = store.runs.of_change(change.id)
     return visit.page(
         "run.html",
         run=run,
@@ -33,15 +40,18 @@ def page(visit: Visit) -> Response:
         working=run.state in WORKING,
         held=run.state in HELD,
         watch=run.state in {*WORKING, *HELD, State.IN_REVIEW},
-        actions=offered(visit, run, change),
-        approvers=approvers(change),
+        actions=offered(visit, run, change, siblings),
+        view=new_id(),
+        elsewhere=decided_elsewhere(visit, run, change),
+        gate=merge_gate(change),
+        revision=why_revision_comes_first(change, siblings),
         longest_request=MAX_REQUEST_CHARACTERS,
         diff=_diff(visit, run, 0),
         timeline=_timeline(visit, run, 0),
         phases=[(phase, run.seconds[phase]) for phase in PHASES if run.seconds.get(phase)],
         has_receipt=store.runs.attachment(run.id, "receipt") is not None,
         audit=audit_trail(store.database, run.id),
-        siblings=store.runs.of_change(change.id),
+        siblings=siblings,
     )
 
 
@@ -88,23 +98,26 @@ def _download(run: Run, content: bytes | None, suffix: Literal["patch", "receipt
 
 def _version(run: Run, change: Change) -> str:
     """Changes whenever the page would say something else, its timeline and running totals apart."""
-    facts = run.model_dump_json(exclude={"usage", "seconds", "shown_at"}) + change.model_dump_json()
+    status = replace(run.status, shown_at={}) if isinstance(run.status, OnHold) else run.status
+    facts = run_record(replace(run, status=status, shown=False, usage=Usage(), seconds={})) + change_record(
+        change
+    )
     return hashlib.sha256(facts.encode()).hexdigest()[:16]
 
 
 def _patch(visit: Visit, run: Run) -> bytes | None:
-    # Until it has a digest, the attachment is a fixer's draft that nothing has screened for secrets.
-    is_draft = run.digest is None or run.state in _DRAFTING
+    # Nothing has screened a fixer's draft for secrets.
+    is_draft = run.patch is None or run.state in _DRAFTING
     if is_draft or FlagName.SECRET in run.flag_names:
         return None
     return visit.services.store.runs.attachment(run.id, "patch")
 
 
 def _diff(visit: Visit, run: Run, part: int) -> dict[str, Any] | None:
-    details = " ".join(flag.detail for flag in run.flags)
+    flagged = {flag.path for flag in run.flags}
 
     def is_flagged(file: diffs.File) -> bool:
-        return file.path in details
+        return file.path in flagged or (file.old_path or file.path) in flagged
 
     files = diffs.parse(_patch(visit, run) or b"")
     pieces = diffs.cut(files, is_flagged)

@@ -1,43 +1,66 @@
-"""The merge gate of a local repository: the operator's approval, then a fast-forward."""
+"""A repository on this machine. Its merge gate is the operator's approval, and its merge a fast-forward."""
+
+from collections.abc import Callable
+from functools import cached_property
 
 from pipeline.errors import UsageError
-from pipeline.phases.kinds.rebase import rebase_before_merging
-from pipeline.ports import LocalPlace
-from pipeline.runs.change import Change
-from pipeline.runs.states import UNFINISHED, State
-from pipeline.services import Services
-from pipeline.store.jobs import Lease
+from pipeline.git.local import LocalRepository
+from pipeline.git.mirror import Identity, Remote
+from pipeline.ports import Behind, Forge, Merged, NotMerged, PullState
+from pipeline.runs.change import Change, Repository
+from pipeline.runs.reviews import OPERATOR, MergeRules, Reviews
 
 
-def merge_locally(services: Services, lease: Lease, change: Change) -> None:
-    store = services.store
-    runs = store.runs.of_change(change.id)
-    run = next((run for run in runs if run.state is State.IN_REVIEW), None)
-    approved = any(each.digest in (change.head, *change.same_heads) for each in change.approvals)
-    if not (run and approved and change.head and change.target) or any(r.state in UNFINISHED for r in runs):
-        return
-    place = LocalPlace(services.settings, change.repository, change.options)
-    try:
-        if not place.local.is_branch(change.target):
-            raise UsageError(
-                f"{change.target} is not a branch; merge {change.branch_name} where you want it."
-            )
-        if place.fetch_branch(change.branch_name) != change.head:
-            raise UsageError(
-                f"{change.branch_name} has commits that Fixbox did not prove; merge it yourself."
-            )
-        tip = place.fetch_branch(change.target)
-        if place.mirror.is_ancestor(tip, change.head):
-            place.local.fast_forward(change.target, tip, change.head)
-        elif not place.mirror.is_ancestor(change.head, tip):
-            rebase_before_merging(services, change, change.head, tip)
-            return
-    except UsageError as refusal:
-        with store.edit(change.id, lease) as edit:
-            edit.update_change(approvals=())
-            edit.update(edit.run(run.id), reason=str(refusal))
-        return
-    with store.edit(change.id, lease) as edit:
-        if (run := edit.run(run.id)).state is State.IN_REVIEW:
-            edit.update_change(state="merged")
-            edit.move(run, State.MERGED, f"{change.target} now holds {change.head[:7]}.")
+def locate_local(path: str) -> Repository:
+    return Repository(forge="local", name=str(LocalRepository.find(path).path))
+
+
+class LocalForge(Forge):
+    @cached_property
+    def local(self) -> LocalRepository:
+        return LocalRepository.find(self.repository.name)
+
+    def remote(self, *, write: bool = False) -> Remote:
+        return Remote(str(self.local.path))
+
+    def fetch_branch(self, branch: str, check: Callable[[], None] | None = None) -> str:
+        return self.mirror.fetch(self.remote(), self.local.commit(branch), check=check)
+
+    def default_branch(self) -> str:
+        return self.options.base or self.local.current_branch()
+
+    def author(self) -> Identity:
+        return self.local.author()
+
+    def can_write(self, person: str) -> bool:
+        return person == OPERATOR
+
+    def pull_state(self, change: Change) -> PullState | None:
+        if not (change.head and change.target and change.state == "open"):
+            return None
+        return PullState(change.head, f"refs/heads/{change.branch_name}", change.target)
+
+    def merge_rules(self) -> MergeRules:
+        return MergeRules(approvals=1, requester_may_approve=True, automatic=True)
+
+    def reviews(self, change: Change, pull: PullState) -> Reviews:
+        return Reviews(head=pull.head, rules=self.merge_rules())
+
+    def merge(
+        self, change: Change, pull: PullState, confirm: Callable[[], None]
+    ) -> Merged | Behind | NotMerged:
+        branch, target, head = change.branch_name, pull.target, pull.head
+        try:
+            if not self.local.is_branch(target):
+                raise UsageError(f"{target} is not a branch; merge {branch} where you want it.")
+            if self.fetch_branch(branch) != head:
+                raise UsageError(f"{branch} has commits that Fixbox did not prove; merge it yourself.")
+            tip = self.fetch_branch(target)
+            if self.mirror.is_ancestor(tip, head):
+                confirm()
+                self.local.fast_forward(target, tip, head)
+            elif not self.mirror.is_ancestor(head, tip):
+                return Behind(tip)
+        except UsageError as refusal:
+            return NotMerged(str(refusal), voids_approvals=True)
+        return Merged(f"{target} now holds {head[:7]}.")

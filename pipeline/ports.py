@@ -1,30 +1,67 @@
-"""Where a change's code lives: a repository on this machine or on GitHub, with our mirror of it."""
+"""What the core asks of outside systems: a forge holds the code, and a source sends requests."""
 
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
-from typing import TYPE_CHECKING
 
 from pipeline.config.settings import Settings
 from pipeline.config.tightening import FILE_NAME, Resolved, resolve_policy
-from pipeline.errors import UsageError
-from pipeline.git.local import LocalRepository
+from pipeline.gates.merging import MergeGate
 from pipeline.git.mirror import Identity, Mirror, Remote
-from pipeline.github.client.errors import Forbidden, NotFound
-from pipeline.runs.change import Options, Repository
-from pipeline.services import Services
-
-if TYPE_CHECKING:
-    from pipeline.github.client.connection import GitHub
-    from pipeline.github.client.records import RepositoryInfo
-
-Check = Callable[[], None] | None
+from pipeline.runs.change import Change, Options, PullLink, Repository
+from pipeline.runs.reviews import MergeRules, Reviews
+from pipeline.runs.run import Run
+from pipeline.runs.status import Ended
+from pipeline.store.deliveries import Delivery
+from pipeline.store.jobs import Lease
 
 
-class Place(ABC):
-    """Made for one job, and used by one thread."""
+@dataclass(frozen=True)
+class Proposal:
+    """A pushed commit, and the words to open its pull request with."""
+
+    run: Run
+    change: Change
+    title: str
+    summary: str
+    url: str | None
+    """Of the run's page."""
+
+
+@dataclass(frozen=True)
+class PullState:
+    """A published change as its forge has it now. Where there are no pull requests, its branch."""
+
+    head: str
+    head_ref: str
+    target: str
+    is_open: bool = True
+    merged: bool = False
+
+
+@dataclass(frozen=True)
+class Merged:
+    reason: str
+
+
+@dataclass(frozen=True)
+class Behind:
+    """The target has moved, so the change must be rebased and proved again."""
+
+    tip: str
+
+
+@dataclass(frozen=True)
+class NotMerged:
+    reason: str
+    voids_approvals: bool = False
+    """Nothing would tell us when the obstacle is gone, so a person approves again once it is."""
+
+
+class Forge(ABC):
+    """One repository, with our mirror of it. Made for one job, and used by one thread."""
 
     def __init__(self, settings: Settings, repository: Repository, options: Options) -> None:
         self.settings = settings
@@ -38,13 +75,17 @@ class Place(ABC):
         return Mirror(self.settings.home / "mirrors" / self._folder_name, ca_bundle=self.settings.ca_bundle)
 
     def policy_at(self, commit: str) -> Resolved:
-        typed = self.options.model_dump(include={"setup", "test"}, exclude_none=True)
+        commands = {"setup": self.options.setup, "test": self.options.test}
+        typed = {name: command for name, command in commands.items() if command is not None}
         return resolve_policy(self.settings, self.repository.name, self.mirror.read(commit, FILE_NAME), typed)
 
-    def fetch_branch(self, branch: str, check: Check = None) -> str:
+    def fetch_branch(self, branch: str, check: Callable[[], None] | None = None) -> str:
         return self.mirror.fetch(self.remote(), f"refs/heads/{branch}", check=check)
 
-    def outlet(self, *, write: bool) -> Remote:
+    @abstractmethod
+    def remote(self, *, write: bool = False) -> Remote: ...
+
+    def branch_remote(self, *, write: bool) -> Remote:
         """Where Fixbox's branches go."""
         return self.remote(write=write)
 
@@ -53,93 +94,78 @@ class Place(ABC):
         return None
 
     @abstractmethod
-    def remote(self, *, write: bool = False) -> Remote: ...
-
-    @abstractmethod
     def default_branch(self) -> str:
         """Policy and agent instructions come from here."""
 
     @abstractmethod
     def author(self) -> Identity: ...
 
+    @abstractmethod
+    def can_write(self, person: str) -> bool: ...
 
-class LocalPlace(Place):
-    @cached_property
-    def local(self) -> LocalRepository:
-        return LocalRepository.find(self.repository.name)
+    def is_public(self) -> bool:
+        return False
 
-    def remote(self, *, write: bool = False) -> Remote:
-        return Remote(str(self.local.path))
+    def why_cannot_push(self, paths: Iterable[str]) -> str | None:
+        """The start of a sentence, if a commit that changes these files would be refused."""
+        return None
 
-    def fetch_branch(self, branch: str, check: Check = None) -> str:
-        return self.mirror.fetch(self.remote(), self.local.commit(branch), check=check)
+    def open_pull(self, proposal: Proposal) -> tuple[PullLink, PullState] | None:
+        """Finds the one that an earlier try opened. None where a pushed branch is all there is."""
+        return None
 
-    def default_branch(self) -> str:
-        return self.options.base or self.local.current_branch()
+    @abstractmethod
+    def pull_state(self, change: Change) -> PullState | None:
+        """None while nothing is up for review."""
 
-    def author(self) -> Identity:
-        return self.local.author()
+    def close_pull(self, change: Change) -> PullState | None:
+        return self.pull_state(change)
 
+    def why_cannot_approve(self, change: Change, person: str) -> str | None:
+        """Why this person's word cannot count at the merge gate here, whatever the policy."""
+        return None
 
-class GitHubPlace(Place):
-    def __init__(
-        self, settings: Settings, repository: Repository, options: Options, github: "GitHub"
-    ) -> None:
-        super().__init__(settings, repository, options)
-        self.github = github
-        self.api = github.repository(repository.name, repository.installation, repository.id)
+    @abstractmethod
+    def merge_rules(self) -> MergeRules: ...
 
-    @cached_property
-    def info(self) -> "RepositoryInfo":
-        return self.api.info()
+    @abstractmethod
+    def reviews(self, change: Change, pull: PullState) -> Reviews | None:
+        """None where Fixbox keeps no merge gate."""
 
-    def remote(self, *, write: bool = False) -> Remote:
-        return self.api.remote(write=write)
+    def show_gate(self, head: str, gate: MergeGate) -> None:
+        """Puts the gate where the forge enforces it."""
+        return
 
-    def outlet(self, *, write: bool) -> Remote:
-        if self.options.open_pull:
-            return self.remote(write=write)
-        return Remote(str(Mirror(self.kept_branches).path))
-
-    def token_for(self, url: str) -> str | None:
-        # A fixer can copy whatever it reads into a pull request, so a public one is shown nothing private.
-        if not (self.github.is_app and self.info.private):
-            return None
-        name = url.removeprefix(f"{self.settings.github.git_url}/").removesuffix(".git")
-        try:
-            return self.github.repository(name).remote().token
-        except (UsageError, NotFound, Forbidden):
-            return None  # the App is not installed there; it may be public
-
-    @property
-    def kept_branches(self) -> Path:
-        """Holds the branches of runs that were not asked to open a pull request."""
-        return self.settings.home / "branches" / self._folder_name
-
-    def default_branch(self) -> str:
-        return self.info.default_branch
-
-    def author(self) -> Identity:
-        account = self.github.identity()
-        return Identity(account.login, account.email)
+    @abstractmethod
+    def merge(
+        self, change: Change, pull: PullState, confirm: Callable[[], None]
+    ) -> Merged | Behind | NotMerged:
+        """Merges exactly `pull.head`. It calls `confirm` last of all, which raises if it may no longer."""
 
 
-def open_place(services: Services, repository: Repository, options: Options | None = None) -> Place:
-    if repository.forge == "local":
-        return LocalPlace(services.settings, repository, options or Options())
-    return open_github(services, repository, options)
+class Source(ABC):
+    """Where requests come from and news goes back to. A change has its own, and its forge's."""
 
+    @abstractmethod
+    def act_on(self, delivery: Delivery) -> str:
+        """Returns what was done, in a sentence; raises `Refusal` where nothing was."""
 
-def open_github(services: Services, repository: Repository, options: Options | None = None) -> GitHubPlace:
-    github = services.personal_github() if options and options.personal_token else services.github
-    if github is None:
-        raise UsageError(f"{repository.name} is on GitHub, and no App is set up; run `fixbox github setup`.")
-    return GitHubPlace(services.settings, repository, options or Options(), github)
+    def objection(self, run: Run, change: Change, forge: Forge) -> Ended | None:
+        """How the run must end, if its request no longer stands. Asked before work, and before a push."""
+        return None
 
+    def why_decided_there(self, change: Change) -> str | None:
+        """Set if held plans and patches are decided only in this source, or by the operator."""
+        return None
 
-def locate(services: Services, name: str) -> Repository:
-    """A repository that the operator named in the settings: an absolute path, or OWNER/NAME."""
-    if name.startswith("/"):
-        return Repository(forge="local", name=str(LocalRepository.find(name).path))
-    info = open_github(services, Repository(forge="github", name=name)).info
-    return Repository(forge="github", name=info.full_name, id=info.id)
+    def report(self, change: Change, lease: Lease) -> None:
+        """Makes what people see there agree with the change. Safe to repeat."""
+        return
+
+    def start_polling(self) -> None:
+        """Notes the time, if this is the first start, so that the first poll looks back to it."""
+        return
+
+    def poll(self) -> None:
+        """Stores the events that no webhook brought."""
+        return

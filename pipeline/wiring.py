@@ -1,6 +1,7 @@
 """Settings in, working parts out. Heavy libraries are imported only by the parts that are used."""
 
 import os
+from collections.abc import Callable
 from functools import cache
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
@@ -8,15 +9,16 @@ from typing import TYPE_CHECKING, Any
 from pipeline.config.loading import load_settings
 from pipeline.config.settings import Settings
 from pipeline.errors import UsageError
-from pipeline.runs.change import Change, Options
-from pipeline.services import Services, Workshop
+from pipeline.local import LocalForge, locate_local
+from pipeline.ports import Forge, Source
+from pipeline.runs.change import Change, Options, Repository
+from pipeline.services import Runtime, Services
 from pipeline.store.store import Store
 
 if TYPE_CHECKING:
     from pipeline.environment.stack import Stacks
     from pipeline.fixers.contract import Fixer
     from pipeline.github.client.connection import GitHub
-    from pipeline.jira.client.connection import Jira
 
 STACKS = [
     "pipeline.stacks.python.stack:Python",
@@ -40,18 +42,7 @@ def make_fixer(settings: Settings) -> "Fixer":
 
 
 def wire(settings: Settings) -> Services:
-    @cache
-    def shared() -> Workshop:
-        return make_workshop(settings, service=settings.connected)
-
-    def workshop(change: Change | None) -> Workshop:
-        if change is None or change.source != "cli":
-            return shared()
-        return for_command_line(change.options)
-
-    @cache
-    def for_command_line(options: Options) -> Workshop:
-        return make_workshop(settings_with(options), service=False)
+    app = _github(settings, None) if settings.github.app_id is not None else None
 
     @cache
     def personal_github() -> "GitHub":
@@ -59,14 +50,64 @@ def wire(settings: Settings) -> Services:
             raise UsageError("GH_TOKEN is not set; export a personal access token for this repository.")
         return _github(settings, token)
 
+    def open_forge(repository: Repository, options: Options) -> Forge:
+        if repository.forge == "local":
+            return LocalForge(settings, repository, options)
+        from pipeline.github.forge import GitHubForge
+
+        return GitHubForge(
+            settings, repository, options, personal_github() if options.personal_token else app
+        )
+
+    def locate(name: str) -> Repository:
+        if name.startswith("/"):
+            return locate_local(name)
+        from pipeline.github.forge import locate_on_github
+
+        return locate_on_github(services, name)
+
     @cache
-    def jira() -> "Jira":
-        from pipeline.jira.client.connection import Jira
+    def github() -> Source:
+        from pipeline.github.source import GitHubSource
 
-        return Jira(settings)
+        return GitHubSource(services, app)
 
-    app = _github(settings, None) if settings.github.app_id is not None else None
-    return Services(settings, Store(settings), app, personal_github, workshop, jira)
+    @cache
+    def jira() -> Source:
+        from pipeline.jira.source import JiraSource
+
+        return JiraSource(services)
+
+    def task() -> Source:
+        from pipeline.task import TaskSource
+
+        return TaskSource(services)
+
+    @cache
+    def runtime_for(typed: Options | None) -> Runtime:
+        if typed is None:
+            return make_runtime(settings, service=settings.connected)
+        return make_runtime(settings_with(typed), service=False)
+
+    def runtime(change: Change | None) -> Runtime:
+        return runtime_for(change.options if change and change.attended else None)
+
+    polled = {"github": settings.worker.poll_seconds} if app else {}
+    polled |= {"jira": settings.jira.poll_seconds} if settings.jira.polls else {}
+    sources: dict[str, Callable[[], Source]] = {"github": github, "jira": jira, "task": task}
+    services = Services(settings, Store(settings), runtime, open_forge, locate, sources, polled)
+    return services
+
+
+def github_app(services: Services) -> "GitHub | None":
+    """The App, where one is set up."""
+    if services.settings.github.app_id is None:
+        return None
+    from pipeline.github.source import GitHubSource
+
+    source = services.sources["github"]()
+    assert isinstance(source, GitHubSource)
+    return source.app
 
 
 def settings_with(options: Options) -> Settings:
@@ -80,12 +121,12 @@ def settings_with(options: Options) -> Settings:
     )
 
 
-def make_workshop(settings: Settings, *, service: bool) -> Workshop:
+def make_runtime(settings: Settings, *, service: bool) -> Runtime:
     from pipeline.environment.environments import Environments
     from pipeline.sandbox.sandboxes import Sandboxes
 
     sandboxes = Sandboxes(settings, service=service)
-    return Workshop(
+    return Runtime(
         settings, sandboxes, Environments(settings, sandboxes, stacks()), lambda: make_fixer(settings)
     )
 

@@ -6,8 +6,8 @@ from starlette.requests import Request
 
 from pipeline.config.settings import Settings
 from pipeline.config.tightening import matches
-from pipeline.runs.task_event import TaskRequested
 from pipeline.store.deliveries import Delivery
+from pipeline.task import TaskRequested
 from webhooks.intake import delivery_id, json_object, require_signature
 
 

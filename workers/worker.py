@@ -53,7 +53,7 @@ class Worker(threading.Thread):
         """Raises unless a real guest keeps every promise."""
         if self._backend:
             return
-        sandboxes = self._services.workshop(None).sandboxes
+        sandboxes = self._services.runtime(None).sandboxes
         sandboxes.clean_up()
         broken = [item for item in check_promises(sandboxes, self._services.settings.caps) if not item.ok]
         if broken:

@@ -13,21 +13,23 @@ from pipeline.errors import UsageError
 Model = TypeVar("Model", bound=BaseModel)
 Location = Sequence[str | int]
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
-"""UTF-16 and UTF-32 need their BOM. Allowed without one, they are mistaken for short files in the others."""
+_UNMARKED = {"utf_16_le": 1, "utf_16_be": 0}
+"""UTF-16 with no BOM, by where its zero bytes fall. Released versions read it; the library errs."""
 
 
 def decode(data: bytes, name: str) -> str:
     """The file's text, with Unix line endings. `name` is for the error."""
     from charset_normalizer import from_bytes
 
+    unmarked = [encoding for encoding, at in _UNMARKED.items() if data[at::2].count(0) > len(data) / 4]
+    encodings = ["utf_16", "utf_32", *(unmarked[:1] or ["utf_8", "cp1252"])]
     # The whole file must be valid in an encoding, but only one byte is scored for looking like prose.
     # Given more, the library prefers Windows-1252 for UTF-8 that holds a symbol such as the euro sign.
     match = from_bytes(
-        data, cp_isolation=_ENCODINGS, steps=1, chunk_size=1, threshold=math.inf, preemptive_behaviour=False
+        data, cp_isolation=encodings, steps=1, chunk_size=1, threshold=math.inf, preemptive_behaviour=False
     ).best()
     if match is None or "\0" in (text := str(match)):
-        raise UsageError(f"{name} is not a text file, or is UTF-16 with no BOM; save it as UTF-8.")
+        raise UsageError(f"{name} is not a text file; save it as UTF-8.")
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n").removesuffix("\x1a")
 
 

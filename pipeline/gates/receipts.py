@@ -11,15 +11,17 @@ from typing import Any
 
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from pydantic_core import to_jsonable_python
 from securesystemslib.dsse import Envelope
 from securesystemslib.exceptions import VerificationError
 from securesystemslib.signer import CryptoSigner, SSlibKey
 
 from pipeline.config.policy import Policy
 from pipeline.errors import UsageError
-from pipeline.gates.holding import text_digest
+from pipeline.gates.public import as_json
 from pipeline.runs.change import Change
-from pipeline.runs.run import Run, as_json
+from pipeline.runs.identifiers import text_digest
+from pipeline.runs.run import Run
 
 KEYS_TOPIC = "receipt_key"
 PAYLOAD_TYPE = "application/vnd.in-toto+json"
@@ -40,15 +42,15 @@ def statement(run: Run, change: Change, policy: Policy, tree: str, diff: bytes) 
             "run": run.id,
             "change": change.id,
             "requester": run.request.by,
-            "input_sha256": text_digest(run.briefing),
+            "input_sha256": text_digest(run.brief.text),
             "policy": policy.model_dump(mode="json"),
-            "fixer": run.fixer,
-            "model": run.model,
-            "image": run.image,
-            "backend": run.sandbox,
-            "base": run.base,
+            "fixer": run.work.fixer,
+            "model": run.work.model,
+            "image": run.sandbox and run.sandbox.image,
+            "backend": public["sandbox"],
+            "base": public["base"],
             "patch_sha256": hashlib.sha256(diff).hexdigest(),
-            "approvals": [approval.model_dump(mode="json") for approval in run.approvals],
+            "approvals": to_jsonable_python(run.approvals),
             **{key: public[key] for key in ("verdict", "flags", "tests", "usage")},
         },
     }

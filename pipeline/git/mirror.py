@@ -33,7 +33,7 @@ __all__ = [
     "Entry",
     "FileChange",
     "Identity",
-    "Merged",
+    "MergedTree",
     "Mirror",
     "MissingRef",
     "PushRefused",
@@ -56,7 +56,7 @@ class Identity:
 
 
 @dataclass(frozen=True)
-class Merged:
+class MergedTree:
     tree: str
     conflicts: list[str]
 
@@ -251,14 +251,14 @@ class Mirror:
         text = message.replace("\0", "").rstrip().encode(errors="replace") + b"\n"
         return self.git("commit-tree", *options, _rev(tree), stdin=text, env=env).decode().strip()
 
-    def merge(self, ours: str, theirs: str) -> Merged:
+    def merge(self, ours: str, theirs: str) -> MergedTree:
         """Merges two commits. Conflict markers stay in the tree."""
         options = ["--write-tree", "-z", "--name-only", "--no-messages"]
         done = run_git(self.path, ["merge-tree", *options, _rev(ours), _rev(theirs)], ok=(0, 1))
         if not done.stdout:
             raise GitFailed("merge-tree", done.stderr)
         tree, *conflicts = _fields(done.stdout)
-        return Merged(tree, [path for path in conflicts if path])
+        return MergedTree(tree, [path for path in conflicts if path])
 
     def _text(self, *args: str) -> str:
         return self.git(*args).decode().strip()

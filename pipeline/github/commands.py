@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
-from pipeline.gates.holding import Decision
-from pipeline.gates.merging import is_barred
-from pipeline.github.events import CommentCreated, IssueLabelled
+from pipeline.gates.decisions import Meant, what_is_held, written_before
+from pipeline.github.events import CommentCreated, IssueLabelled, ReviewSubmitted
+from pipeline.github.forge import GitHubForge
 from pipeline.github.reading import (
     change_for,
     open_change_on,
@@ -15,15 +16,17 @@ from pipeline.github.reading import (
     read_thread,
 )
 from pipeline.github.rendering import sentence
-from pipeline.github.review_check import current_gates
-from pipeline.ports import GitHubPlace
-from pipeline.requests import decide as deciding
-from pipeline.requests.start import Refusal, next_slot, start_run, started
+from pipeline.requests.commands import Approve, Cancel, Command, Rebase, Refusal, Reject, Retry, Sender, Start
+from pipeline.requests.decide import why_decided_elsewhere
+from pipeline.requests.dispatch import already_done, dispatch
 from pipeline.runs.change import Change
-from pipeline.runs.run import Request, Run
-from pipeline.runs.states import HELD, UNFINISHED, State
+from pipeline.runs.request import Request
+from pipeline.runs.reviews import Gate
+from pipeline.runs.run import Run
+from pipeline.runs.states import HELD, State
+from pipeline.runs.status import OnHold
 from pipeline.services import Services
-from pipeline.untrusted.commands import VERBS, Command, parse_command, quoted
+from pipeline.untrusted.commands import VERBS, TypedCommand, parse_command, quoted
 from pipeline.untrusted.incoming import clean_markdown
 from pipeline.untrusted.outgoing import clip, code_span
 from templates import render
@@ -31,96 +34,96 @@ from templates import render
 Asked = IssueLabelled | CommentCreated
 
 
-def labelled(services: Services, place: GitHubPlace, event: IssueLabelled) -> str:
-    with _answering(place, event):
-        return _start(services, place, event, Command("fix"))
+def labelled(services: Services, forge: GitHubForge, event: IssueLabelled) -> str:
+    with _answering(forge, event):
+        return _start(services, forge, event, TypedCommand("fix"))
 
 
-def commented(services: Services, place: GitHubPlace, event: CommentCreated) -> str:
+def commented(services: Services, forge: GitHubForge, event: CommentCreated) -> str:
     if (command := parse_command(event.body)) is None:
         raise Refusal("The comment holds no command.")
-    with _answering(place, event):
+    with _answering(forge, event):
         if command.verb in ("fix", "plan"):
-            return _start(services, place, event, command)
+            return _start(services, forge, event, command)
         if command.verb in VERBS and command.verb != "help":
-            return _decide(services, place, event, command.verb)
+            return _decide(services, forge, event, command.verb)
         unknown = None if command.verb == "help" else code_span(clip(command.verb, 40))
-        _reply(place, event, f"reply:{event.comment_id}", render("github/help.md", unknown=unknown))
+        _reply(forge, event, f"reply:{event.comment_id}", render("github/help.md", unknown=unknown))
         return "Answered with the list of commands."
 
 
+def sender_of(event: Asked | ReviewSubmitted) -> Sender:
+    return Sender(event.sender.login, "github", event.at, f"github:{event.key}")
+
+
 @contextmanager
-def _answering(place: GitHubPlace, event: Asked) -> Iterator[None]:
+def _answering(forge: GitHubForge, event: Asked) -> Iterator[None]:
     """The start gate. Whoever is refused, at it or past it, is told why."""
     login = event.sender.login
     # A stranger has one reply on a subject, however often they try.
     marker = f"reply:{login}"
     try:
-        if not place.api.can_write(login):
+        if not forge.api.can_write(login):
             raise Refusal(f"Commanding Fixbox takes write access, which GitHub does not confirm for {login}.")
         marker = (
             f"reply:{event.comment_id if isinstance(event, CommentCreated) else int(event.at.timestamp())}"
         )
         yield
     except Refusal as refusal:
-        _reply(place, event, marker, sentence(str(refusal)))
+        _reply(forge, event, marker, sentence(str(refusal)))
         raise
 
 
-def _reply(place: GitHubPlace, event: Asked, marker: str, text: str) -> None:
+def _reply(forge: GitHubForge, event: Asked, marker: str, text: str) -> None:
     if isinstance(event, CommentCreated) and event.thread_id:
-        place.api.pulls.ensure_reply(event.subject.number, event.thread_id, marker, text)
+        forge.api.pulls.ensure_reply(event.subject.number, event.thread_id, marker, text)
     else:
-        place.api.issues.ensure_comment(event.subject.number, marker, text)
+        forge.api.issues.ensure_comment(event.subject.number, marker, text)
 
 
-def _start(services: Services, place: GitHubPlace, event: Asked, command: Command) -> str:
-    subject, by, trigger = event.subject, event.sender.login, f"github:{event.key}"
-    if services.store.runs.triggered(trigger):
-        return started(None)
+def _start(services: Services, forge: GitHubForge, event: Asked, command: TypedCommand) -> str:
+    subject, by, sender = event.subject, event.sender.login, sender_of(event)
+    if done := already_done(services.store, None, sender.cause):
+        return done.summary
     if not subject.is_open:
         raise Refusal("This is closed; reopen it first.")
-    change = open_change_on(services, place, subject.number) if subject.is_pull else None
-    if change and (change.pull is None or change.pull.ours):
-        if _is_part_of_a_review(place, event):
+    change = open_change_on(services, forge, subject.number) if subject.is_pull else None
+    if change and change.own_branch:
+        if _is_part_of_a_review(forge, event):
             return "It is read with its review, which starts one run for all of its comments."
         # Its description is our own writing, so only the discussion is read.
-        discussion, dropped = read_discussion(place, subject.number, event.at)
+        discussion, dropped = read_discussion(forge, subject.number, event.at)
         draft, request = change, Request(by=by, instructions=quoted(discussion), dropped=dropped)
     else:
-        title, request = read_subject(place, subject, by, event.at)
+        title, request = read_subject(forge, subject, by, event.at)
         draft = (
-            persons_pull(place, subject.number, title)
+            persons_pull(forge, subject.number, title)
             if subject.is_pull
             else Change(
                 source="github",
-                repository=place.repository,
+                repository=forge.repository,
                 subject=f"issue:{subject.number}",
                 title=title,
                 issue=subject.number,
             )
         )
-    asked: dict[str, object] = {
-        "plan_first": command.verb == "plan",
-        "on_pull": subject.is_pull,
-        "asked_at": event.at,
-    }
+    request = replace(request, plan_first=command.verb == "plan", on_pull=subject.is_pull)
     if isinstance(event, CommentCreated):
-        thread, withheld = read_thread(place, event)
-        words = (request.instructions, quoted(thread), command.words)
-        asked["instructions"] = "\n\n".join(filter(None, words))
-        asked["dropped"] = (*request.dropped, *withheld, *clean_markdown(event.body).dropped)
-        asked["threads"] = (event.thread_id,) if event.thread_id else ()
-    only_if_idle = isinstance(event, IssueLabelled)
-    return started(
-        start_run(services, draft, request.model_copy(update=asked), trigger, only_if_idle=only_if_idle)
-    )
+        thread, withheld = read_thread(forge, event)
+        request = replace(
+            request,
+            instructions="\n\n".join(filter(None, (request.instructions, quoted(thread), command.words))),
+            dropped=(*request.dropped, *withheld, *clean_markdown(event.body).dropped),
+            threads=(event.thread_id,) if event.thread_id else (),
+        )
+    start = Start(draft, request, only_if_idle=isinstance(event, IssueLabelled))
+    return dispatch(services, sender, start).summary
 
 
-def _is_part_of_a_review(place: GitHubPlace, event: Asked) -> bool:
+def _is_part_of_a_review(forge: GitHubForge, event: Asked) -> bool:
     if not (isinstance(event, CommentCreated) and event.review_id):
         return False
-    reviews = place.api.pulls.reviews(event.subject.number)
+    reviews = forge.api.pulls.reviews(event.subject.number)
     return any(each.id == event.review_id and asks_for_a_follow_up(each.state, each.body) for each in reviews)
 
 
@@ -132,39 +135,50 @@ def asks_for_a_follow_up(state: str, body: str) -> bool:
     return state == "changes_requested"
 
 
-def _decide(services: Services, place: GitHubPlace, event: CommentCreated, verb: str) -> str:
-    store, subject = services.store, event.subject
-    change = change_for(services, place, subject.number, is_pull=subject.is_pull)
+def _decide(services: Services, forge: GitHubForge, event: CommentCreated, verb: str) -> str:
+    subject, sender = event.subject, sender_of(event)
+    change = change_for(services, forge, subject.number, is_pull=subject.is_pull)
     if change is None:
         raise Refusal("Fixbox has no run here; start one with `/fixbox fix`.")
-    cause = f"github:{event.key}"
-    decision = Decision(by=event.sender.login, written_at=event.at, written_on=subject.number, cause=cause)
-    runs = store.runs.of_change(change.id)
-    if store.runs.triggered(cause) or any(cause in run.decided_by for run in runs):
-        return "It had already been acted on."
-    if verb == "rebase":
-        if not (change.head and change.state == "open"):
-            raise Refusal("Fixbox has no open pull request here to rebase.")
-        request = Request(kind="rebase", by=decision.by, on_pull=True, asked_at=event.at)
-        return started(start_run(services, change, request, cause))
-    if verb == "retry":
-        return started(deciding.retry(store, runs[-1].id, decision, not_before=next_slot(services, change)))
-    if verb == "cancel":
-        for run in [run for run in runs if run.state in UNFINISHED] or runs[-1:]:
-            deciding.cancel(store, run.id, decision)
-        return "Cancelled."
-    run = _undecided(runs, on_pull=subject.is_pull)
-    if run.state in HELD and change.confidential:
+    if done := already_done(services.store, change, sender.cause):
+        return done.summary
+    command: Command
+    match verb:
+        case "rebase":
+            command = Rebase(change, on_pull=True)
+        case "retry":
+            command = Retry(change)
+        case "cancel":
+            command = Cancel(change)
+        case "reject":
+            command = Reject(change, _meant(services, change, event))
+        case "approve":
+            command = Approve(change, _meant(services, change, event))
+            if command.meant.gate is Gate.MERGE:
+                _require_own_head(forge, change)
+        case _:
+            raise ValueError(f"no command for {verb}")
+    return dispatch(services, sender, command).summary
+
+
+def _meant(services: Services, change: Change, event: CommentCreated) -> Meant:
+    """A comment names no run and no digest, so it means what was shown above it."""
+    run = _undecided(services.store.runs.of_change(change.id), on_pull=event.subject.is_pull)
+    if not isinstance(run.status, OnHold):
+        return Meant(run.id, run.gate)
+    if change.confidential:
         raise Refusal("What waits is shown only on the ticket; read it and decide there.")
-    if verb == "approve":
-        if deciding.belongs_on_the_ticket(services.settings.jira, run, change, decision.by):
-            raise Refusal(deciding.ON_THE_TICKET)
-        if run.state is State.IN_REVIEW:
-            _require_a_say_in_merging(place, change, decision.by)
-        deciding.approve(store, run.id, decision)
-        return f"Approved run {run.id}."
-    deciding.reject(store, run.id, decision)
-    return f"Rejected run {run.id}."
+    held, shown_at, here = what_is_held(run), run.status.shown_at, event.subject.number
+    # Told first, since reading it in the right place would not help.
+    if reason := why_decided_elsewhere(services, run, change, event.sender.login, "github"):
+        raise Refusal(reason)
+    if shown_at and here not in shown_at:
+        raise Refusal(
+            f"A {held} waits on number {min(shown_at)}, and is not shown here; read it and decide there."
+        )
+    if here not in shown_at or written_before(event.at, shown_at[here]):
+        raise Refusal(f"That was written before this {held} was shown; read it and decide again.")
+    return Meant.as_it_is(run)
 
 
 def _undecided(runs: list[Run], *, on_pull: bool) -> Run:
@@ -176,7 +190,7 @@ def _undecided(runs: list[Run], *, on_pull: bool) -> Run:
             if not on_pull:
                 raise Refusal("The patch is in its pull request now; decide there.")
             # A word meant for a held plan or patch must not merge or close the pull request instead.
-            if any(later.shown_at for later in runs[index + 1 :]):
+            if any(later.shown for later in runs[index + 1 :]):
                 raise Refusal(
                     "The plan or patch that was shown here no longer waits; "
                     "to decide on the pull request itself, review it or close it."
@@ -185,11 +199,9 @@ def _undecided(runs: list[Run], *, on_pull: bool) -> Run:
     return runs[-1]
 
 
-def _require_a_say_in_merging(place: GitHubPlace, change: Change, login: str) -> None:
-    """The gate would not count these approvals either, but only its check would say so."""
-    if is_barred(login, change, current_gates(place)):
-        raise Refusal(f"{login} asked for this change, so someone else must approve it.")
-    if change.pull and place.api.pulls.get(change.pull.number).head_sha != change.head:
+def _require_own_head(forge: GitHubForge, change: Change) -> None:
+    """The gate would not count this approval either, but only its check would say so."""
+    if (pull := forge.pull_state(change)) and pull.head != change.head:
         raise Refusal(
             "Someone has pushed since Fixbox did, and a comment names no commit; approve in a review."
         )

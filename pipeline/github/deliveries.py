@@ -1,8 +1,6 @@
 """From GitHub's payloads to stored deliveries, whether they were sent to us or we had to fetch them."""
 
 import logging
-import time
-from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
 from pipeline.config.settings import Settings
@@ -10,6 +8,7 @@ from pipeline.github.client.errors import BadPayload
 from pipeline.github.events import CommentCreated, GitHubEvent, IssueLabelled, RepositoryEvent
 from pipeline.github.payloads import Ignored, parse
 from pipeline.services import Services
+from pipeline.store.cursors import polling_since
 from pipeline.store.deliveries import Delivery
 
 if TYPE_CHECKING:
@@ -54,18 +53,17 @@ def _not_for_us(event: GitHubEvent, settings: Settings) -> str | None:
 
 def catch_up(services: Services, github: "GitHub") -> None:
     """GitHub never sends a failed delivery again, so we fetch those that we do not have."""
-    store, began = services.store, time.time()
-    # A new database starts from now: what happened before it was another installation's business.
-    store.facts.put("cursor", "github", {"first": began, "last": began}, replace=False)
-    cursor = store.facts.get("cursor", "github")
-    remembered = began - services.settings.retention.delivery_days * 24 * 3600
-    since = datetime.fromtimestamp(max(cursor["first"], cursor["last"] - OVERLAP_SECONDS, remembered), UTC)
-    for missed in github.missed_deliveries(since, lambda guid: bool(store.deliveries.get(f"github:{guid}"))):
-        id = f"github:{missed.guid}"
-        try:
-            delivery = as_delivery(id, missed.event, missed.payload, services.settings)
-        except BadPayload as error:
-            delivery = Delivery(id, "github", missed.event, state="ignored", reason=str(error))
-        if store.deliveries.add([delivery]):
-            log.info("Fetched the missed delivery %s (%s).", missed.guid, delivery.event)
-    store.facts.put("cursor", "github", {**cursor, "last": began})
+    store, days = services.store, services.settings.retention.delivery_days
+
+    def is_stored(guid: str) -> bool:
+        return store.deliveries.get(f"github:{guid}") is not None
+
+    with polling_since(store.facts, "github", overlap=OVERLAP_SECONDS, kept_days=days) as since:
+        for missed in github.missed_deliveries(since, is_stored):
+            id = f"github:{missed.guid}"
+            try:
+                delivery = as_delivery(id, missed.event, missed.payload, services.settings)
+            except BadPayload as error:
+                delivery = Delivery(id, "github", missed.event, state="ignored", reason=str(error))
+            if store.deliveries.add([delivery]):
+                log.info("Fetched the missed delivery %s (%s).", missed.guid, delivery.event)

@@ -1,12 +1,10 @@
-"""Opening the pull request, in the shape of the repository's own template if it has one."""
+"""A pull request's description, in the shape of the repository's own template if it has one."""
 
 import re
 
+from pipeline.git.mirror import Mirror
 from pipeline.github.rendering import markdown
-from pipeline.phases.active_run import ActiveRun
-from pipeline.phases.describing import summary, title
-from pipeline.ports import GitHubPlace
-from pipeline.runs.change import Pull
+from pipeline.ports import Proposal
 
 TEMPLATE_PATHS = tuple(f"{folder}pull_request_template.md" for folder in (".github/", "", "docs/"))
 TEMPLATE_LIMIT = 15_000
@@ -20,33 +18,22 @@ _FITS_UNDER = {
 }
 
 
-def open_pull(active: ActiveRun, place: GitHubPlace, tree: str) -> Pull:
-    run, change = active.run, active.change
-    values = {"change": change, "summary": summary(active), "files": active.mirror.changes(active.base, tree)}
+def describe(proposal: Proposal, mirror: Mirror) -> str:
+    run = proposal.run
+    assert run.commits and run.head
+    files = mirror.changes(run.commits.base, run.head)
+    values = {"change": proposal.change, "summary": proposal.summary, "files": files}
     parts = {
-        part: markdown(active.services, f"pull_{part}.md", run, **values)
+        part: markdown(f"pull_{part}.md", run, proposal.url, **values)
         for part in ("verdict", "change", "proof", "footer")
     }
-    assert change.target
-    body = compose(parts, _template(active))
-    pull = place.api.pulls.ensure(
-        branch=change.branch_name, base=change.target, title=title(active), body=body, head=run.head
-    )
-    if not pull.is_open:
-        with active.edit(even_if_cancelled=True) as edit:
-            note = (
-                f"#{pull.number} was opened for this commit and has been closed since, so no other is opened."
-            )
-            edit.note(run, "progress", note)
-    return Pull(number=pull.number, url=pull.url)
+    return compose(parts, _template(mirror, run.commits.policy))
 
 
-def _template(active: ActiveRun) -> str:
-    commit = active.run.policy_commit
-    assert commit
-    paths = {path.lower(): path for path in active.mirror.files(commit)}
+def _template(mirror: Mirror, commit: str) -> str:
+    paths = {path.lower(): path for path in mirror.files(commit)}
     found = next((paths[path] for path in TEMPLATE_PATHS if path in paths), None)
-    text = (active.mirror.read(commit, found) or b"") if found else b""
+    text = (mirror.read(commit, found) or b"") if found else b""
     return text[:TEMPLATE_LIMIT].decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
 
 

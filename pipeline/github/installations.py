@@ -1,8 +1,11 @@
 """Keeping track of where the App is installed, and of repositories that change their names."""
 
+from dataclasses import replace
+
+from pipeline.github.client.connection import GitHub
 from pipeline.github.client.errors import Forbidden, NotFound
 from pipeline.github.events import InstallationChanged
-from pipeline.ports import open_github
+from pipeline.github.forge import open_github
 from pipeline.requests.decide import stop_runs
 from pipeline.runs.change import Repository
 from pipeline.runs.states import State
@@ -13,8 +16,8 @@ TOPIC = "installation"
 CATCH_UP_RUNS = 500
 
 
-def changed(services: Services, event: InstallationChanged) -> str:
-    store, github = services.store, services.github
+def changed(services: Services, github: GitHub | None, event: InstallationChanged) -> str:
+    store = services.store
     current = {each.id: each for each in github.installations()} if github else {}
     for gone in store.facts.all(TOPIC).keys() - {str(id) for id in current}:
         store.facts.remove(TOPIC, gone)
@@ -50,12 +53,12 @@ def _catch_up(services: Services, event: InstallationChanged) -> None:
             services.store.jobs.ask(Job("report", change.id))
 
 
-def is_suspended(services: Services, installation: int | None) -> bool:
+def is_suspended(services: Services, github: GitHub | None, installation: int | None) -> bool:
     known = services.store.facts.get(TOPIC, str(installation))
-    if not (known and known["suspended"] and services.github):
+    if not (known and known["suspended"] and github):
         return False
     # The event that lifted the suspension may be late, or lost.
-    return any(each.id == installation and each.suspended for each in services.github.installations())
+    return any(each.id == installation and each.suspended for each in github.installations())
 
 
 def follow_rename(services: Services, repository: Repository) -> Repository:
@@ -64,11 +67,11 @@ def follow_rename(services: Services, repository: Repository) -> Repository:
     _move_namesakes(services, repository.id, repository.name)
     if not services.store.changes.misnamed(repository.id, repository.name):
         return repository
-    repository = repository.model_copy(update={"name": open_github(services, repository).info.full_name})
+    repository = replace(repository, name=open_github(services, repository).info.full_name)
     assert repository.id
     for change in services.store.changes.misnamed(repository.id, repository.name):
         with services.store.edit(change.id) as edit:
-            edit.update_change(repository=repository)
+            edit.save_change(replace(edit.change, repository=repository))
     return repository
 
 
@@ -80,6 +83,6 @@ def _move_namesakes(services: Services, repository_id: int, name: str) -> None:
         except (NotFound, Forbidden):
             gone, current = True, f"{name}.deleted-{change.repository.id}"
         with services.store.edit(change.id) as edit:
-            edit.update_change(repository=change.repository.model_copy(update={"name": current}))
+            edit.save_change(replace(edit.change, repository=replace(change.repository, name=current)))
             if gone:
                 stop_runs(edit, "The repository was deleted.")

@@ -3,7 +3,6 @@
 from typing import Any
 
 from pipeline.runs.run import Run
-from pipeline.services import Services
 from pipeline.untrusted.outgoing import clip, code_block, code_span, inert_line, inert_markdown
 from pipeline.untrusted.triggers import BREAK
 from templates import render
@@ -13,11 +12,11 @@ PROSE_LIMIT = 20_000
 SENTENCE_LIMIT = 1500
 
 
-def markdown(services: Services, template: str, run: Run, /, **values: Any) -> str:
+def markdown(template: str, run: Run, url: str | None, /, **values: Any) -> str:
     return render(
         f"github/{template}",
         run=run,
-        url=services.run_url(run.id),
+        url=url,
         prose=lambda text: clip(inert_markdown(text), PROSE_LIMIT),
         sentence=sentence,
         line=inert_line,

@@ -5,47 +5,90 @@ from typing import assert_never
 from pydantic import TypeAdapter
 
 from pipeline.github import builds, commands, events, installations, lifecycle, reviews
-from pipeline.ports import open_github
-from pipeline.requests.start import Refusal
-from pipeline.runs.change import Repository
+from pipeline.github.client.connection import GitHub
+from pipeline.github.deliveries import catch_up
+from pipeline.github.forge import GitHubForge, open_github
+from pipeline.github.objections import why_withdrawn
+from pipeline.github.status import report_status
+from pipeline.github.untouched import vouch_for
+from pipeline.ports import Forge, Source
+from pipeline.requests.commands import Refusal
+from pipeline.runs.change import Change, Repository
+from pipeline.runs.run import Run, has_pushed
+from pipeline.runs.status import Ended
 from pipeline.services import Services
+from pipeline.store.cursors import start_cursor
+from pipeline.store.deliveries import Delivery
+from pipeline.store.jobs import Lease
 
 _EVENTS: TypeAdapter[events.GitHubEvent] = TypeAdapter(events.GitHubEvent)
 
 
-def act_on(services: Services, data: str) -> str:
-    event = _EVENTS.validate_json(data)
+class GitHubSource(Source):
+    def __init__(self, services: Services, app: GitHub | None) -> None:
+        self._services = services
+        self.app = app
+
+    def act_on(self, delivery: Delivery) -> str:
+        return _act_on(self._services, self.app, _EVENTS.validate_json(delivery.data or ""))
+
+    def objection(self, run: Run, change: Change, forge: Forge) -> Ended | None:
+        assert isinstance(forge, GitHubForge)
+        return why_withdrawn(run, change, forge)
+
+    def report(self, change: Change, lease: Lease) -> None:
+        if change.options.personal_token:
+            return
+        services = self._services
+        forge = open_github(services, change.repository, change.options)
+        try:
+            if change.pull and not has_pushed(services.store.runs.of_change(change.id)):
+                pull = forge.api.pulls.get(change.pull.number)
+                if pull.is_open:
+                    vouch_for(services, forge, pull)
+        finally:
+            report_status(services, lease, forge, change)
+
+    def start_polling(self) -> None:
+        start_cursor(self._services.store.facts, "github")
+
+    def poll(self) -> None:
+        if self.app:
+            catch_up(self._services, self.app)
+
+
+def _act_on(services: Services, app: GitHub | None, event: events.GitHubEvent) -> str:
     if isinstance(event, events.InstallationChanged):
-        return installations.changed(services, event)
+        return installations.changed(services, app, event)
     repository = Repository(
         forge="github",
         name=event.repository.full_name,
         id=event.repository.id,
         installation=event.installation_id,
     )
-    if installations.is_suspended(services, event.installation_id):
+    if installations.is_suspended(services, app, event.installation_id):
         raise Refusal("The App's installation is suspended.")
     repository = installations.follow_rename(services, repository)
-    place = open_github(services, repository)
+    forge = open_github(services, repository)
     match event:
         case events.IssueLabelled():
-            return commands.labelled(services, place, event)
+            return commands.labelled(services, forge, event)
         case events.CommentCreated():
-            return commands.commented(services, place, event)
+            return commands.commented(services, forge, event)
         case events.IssueClosed():
-            return lifecycle.issue_closed(services, place, event)
+            return lifecycle.issue_closed(services, forge, event)
         case events.PullChanged():
-            return lifecycle.pull_changed(services, place, event)
+            return lifecycle.pull_changed(services, forge, event)
         case events.MergeGroupQueued():
-            return lifecycle.merge_group_queued(services, place, event)
+            return lifecycle.merge_group_queued(services, forge, event)
         case events.CheckPressed():
-            return lifecycle.check_pressed(services, place, event)
+            return lifecycle.check_pressed(services, forge, event)
         case events.ReviewSubmitted() | events.ReviewDismissed():
-            return reviews.reviewed(services, place, event)
+            return reviews.reviewed(services, forge, event)
         case events.BuildFailed():
-            return builds.failed(services, place, event)
+            return builds.failed(services, forge, event)
         case events.BuildPassed():
-            return builds.passed(services, place, event)
+            return builds.passed(services, forge, event)
         case events.RepositoryMoved():
             return f"{event.old_name} is now {repository.name}."
         case _:

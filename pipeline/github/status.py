@@ -1,19 +1,22 @@
 """What people see on GitHub: one status comment on each subject, and one proof check on each head."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import datetime
 
 from pipeline.github import codeowners
 from pipeline.github.client.api import BODY_BYTES
 from pipeline.github.client.errors import NotFound, Refused
 from pipeline.github.client.records import Conclusion
+from pipeline.github.forge import GitHubForge
 from pipeline.github.privacy import without_fixers_words
 from pipeline.github.rendering import markdown
-from pipeline.ports import GitHubPlace, open_github
+from pipeline.phases.kinds import kind_of
 from pipeline.runs.change import Change
 from pipeline.runs.evidence import Verdict
-from pipeline.runs.run import Run, foremost
-from pipeline.runs.states import HELD, UNFINISHED, State
+from pipeline.runs.run import Run, current_run
+from pipeline.runs.states import UNFINISHED, State
+from pipeline.runs.status import NoChange, OnHold
 from pipeline.services import Services
 from pipeline.store.jobs import Lease
 from pipeline.untrusted.invisible import reveal_invisible
@@ -24,36 +27,35 @@ STATUS = "status"
 COMMENT_LIMIT = BODY_BYTES - 100
 
 
-def report_status(services: Services, lease: Lease, change: Change) -> None:
+def report_status(services: Services, lease: Lease, forge: GitHubForge, change: Change) -> None:
     runs = services.store.runs.of_change(change.id)
     if not (change.issue or change.pull):
         return
     if change.confidential:
         runs = [without_fixers_words(run) for run in runs]
-    place = open_github(services, change.repository, change.options)
     if change.pull and change.state == "open":
-        _proof_checks(services, place, change, runs)
+        _proof_checks(services, forge, change, runs)
         for run in runs:
             if run.state not in UNFINISHED and not run.answered:
-                _answer(services, lease, place, change, run)
-    for number, shown in _subjects(services, place, change, runs):
-        run = foremost(shown)
+                _answer(services, lease, forge, change, run)
+    for number, shown in _subjects(services, forge, change, runs):
+        run = current_run(shown)
         waiting = sum(each.state is State.QUEUED for each in shown if each != run)
         body = _status(services, change, run, waiting=waiting, on_pull=number != change.issue)
         with services.store.edit(change.id, lease):
             pass  # a worker that has lost its lease must not write a comment beside its successor's
         try:
-            comment = place.api.issues.ensure_comment(number, STATUS, body)
+            comment = forge.api.issues.ensure_comment(number, STATUS, body)
         except NotFound:
             if number != change.issue or not change.pull:
                 raise
             continue  # the issue was deleted, and its pull request lives on
-        if run.state in HELD and number not in run.shown_at and not change.confidential:
+        if isinstance(run.status, OnHold) and number not in run.status.shown_at and not change.confidential:
             _mark_shown(services, lease, run, number, comment.updated_at)
 
 
 def _subjects(
-    services: Services, place: GitHubPlace, change: Change, runs: list[Run]
+    services: Services, forge: GitHubForge, change: Change, runs: list[Run]
 ) -> Iterator[tuple[int, list[Run]]]:
     """Each subject that has a status comment, with the runs that are news there."""
     newest = services.store.changes.on_subject(change.subject, change.repository.name)
@@ -61,7 +63,7 @@ def _subjects(
         yield change.issue, [run for run in runs if run.published_at or not run.request.on_pull]
     if change.pull and (
         any(run.request.on_pull or (run.state is State.IN_REVIEW and run.reason) for run in runs)
-        or (change.approvals and place.api.issues.own_comment(change.pull.number, STATUS))
+        or (change.approvals and forge.api.issues.own_comment(change.pull.number, STATUS))
     ):
         yield change.pull.number, runs
 
@@ -70,70 +72,75 @@ def _mark_shown(services: Services, lease: Lease, shown: Run, number: int, at: d
     """Only once the comment is there, and by GitHub's clock, which also dates the answer."""
     with services.store.edit(shown.change, lease) as edit:
         run = edit.run(shown.id)
-        if run.state in HELD and run.expires_at == shown.expires_at:
-            edit.update(run, shown_at={number: at} | run.shown_at)
+        held, seen = run.status, shown.status
+        if isinstance(held, OnHold) and isinstance(seen, OnHold) and held.expires_at == seen.expires_at:
+            edit.save(replace(run, status=replace(held, shown_at={number: at} | held.shown_at), shown=True))
 
 
 def _status(services: Services, change: Change, run: Run, *, waiting: int, on_pull: bool) -> str:
-    patch = None
-    if (run.state is State.AWAITING_PUBLISH or run.offered) and not change.confidential:
+    patch, url = None, services.run_url(run.id)
+    offered = isinstance(run.status, NoChange) and run.status.offered
+    if (run.state is State.AWAITING_PUBLISH or offered) and not change.confidential:
         patch = services.store.runs.attachment(run.id, "patch")
     values = {"change": change, "waiting": waiting, "on_pull": on_pull, "has_patch": patch is not None}
     if patch and len(patch) < COMMENT_LIMIT:
         # Spelled out, never dropped: whoever approves must have seen every byte.
         text = reveal_invisible(patch.decode(errors="backslashreplace").replace("\r\n", "\n"))
         exact = defuse_code(text).encode() == patch
-        body = markdown(services, "status.md", run, patch=text, exact=exact, **values)
+        body = markdown("status.md", run, url, patch=text, exact=exact, **values)
         if len(body.encode(errors="replace")) <= COMMENT_LIMIT:
             return body
-    return markdown(services, "status.md", run, patch=None, **values)  # a patch is never shown in part
+    return markdown("status.md", run, url, patch=None, **values)  # a patch is never shown in part
 
 
-def _proof_checks(services: Services, place: GitHubPlace, change: Change, runs: list[Run]) -> None:
+def _proof_checks(services: Services, forge: GitHubForge, change: Change, runs: list[Run]) -> None:
     for run in runs:
         if run.published_at and run.head and run.proof and (not run.answered or run.state is State.IN_REVIEW):
             conclusion: Conclusion = "neutral" if run.proof.verdict is Verdict.UNTESTED else "success"
-            place.api.checks.ensure(
+            forge.api.checks.ensure(
                 PROOF_CHECK,
                 run.head,
                 conclusion=conclusion,
                 title=run.proof.verdict.capitalize(),
-                summary=markdown(services, "proof_check.md", run),
+                summary=markdown("proof_check.md", run, services.run_url(run.id)),
                 details_url=services.run_url(run.id),
                 external_id=run.id,
             )
     assert change.pull
     proved = {run.head for run in runs}
-    if change.head and (head := place.api.pulls.get(change.pull.number).head_sha) not in proved:
+    if change.head and (head := forge.api.pulls.get(change.pull.number).head_sha) not in proved:
         summary = "Fixbox has not tested this commit. Its proof was of the last commit that it pushed."
-        place.api.checks.ensure(PROOF_CHECK, head, conclusion="neutral", title="Not proved", summary=summary)
+        forge.api.checks.ensure(PROOF_CHECK, head, conclusion="neutral", title="Not proved", summary=summary)
 
 
-def _answer(services: Services, lease: Lease, place: GitHubPlace, change: Change, run: Run) -> None:
+def _answer(services: Services, lease: Lease, forge: GitHubForge, change: Change, run: Run) -> None:
     assert change.pull
-    reply = markdown(services, "thread_reply.md", run)
+    reply = markdown("thread_reply.md", run, services.run_url(run.id))
     for thread in run.request.threads:
         try:
-            place.api.pulls.ensure_reply(change.pull.number, thread, f"reply:{run.id}", reply)
+            forge.api.pulls.ensure_reply(change.pull.number, thread, f"reply:{run.id}", reply)
         except (NotFound, Refused):
             continue  # the thread was deleted
-    if run.state is State.IN_REVIEW and change.pull.ours and run.request.kind != "rebase":
-        place.api.pulls.request_reviewers(change.pull.number, _reviewers(place, change, run))
+    if run.state is State.IN_REVIEW and change.pull.ours and not kind_of(run).remakes_the_change:
+        forge.api.pulls.request_reviewers(change.pull.number, _reviewers(forge, change, run))
     with services.store.edit(change.id, lease) as edit:
-        edit.update(edit.run(run.id), answered=True)
+        edit.save(replace(edit.run(run.id), answered=True))
 
 
-def _reviewers(place: GitHubPlace, change: Change, run: Run) -> list[str]:
-    assert run.base and run.head and run.policy_commit
-    mirror = place.mirror
-    for commit in (run.policy_commit, run.head):
-        mirror.fetch(place.remote(), commit)
-    text = next(filter(None, (mirror.read(run.policy_commit, path) for path in codeowners.LOCATIONS)), b"")
+def _reviewers(forge: GitHubForge, change: Change, run: Run) -> list[str]:
+    assert run.commits and run.head
+    mirror = forge.mirror
+    for commit in (run.commits.policy, run.head):
+        mirror.fetch(forge.remote(), commit)
+    text = next(filter(None, (mirror.read(run.commits.policy, path) for path in codeowners.LOCATIONS)), b"")
     paths = [
-        path for each in mirror.changes(run.base, run.head) for path in (each.path, each.old_path) if path
+        path
+        for each in mirror.changes(run.commits.base, run.head)
+        for path in (each.path, each.old_path)
+        if path
     ]
     names = codeowners.reviewers(text.decode(errors="replace"), paths)
-    if run.request.kind == "review":
+    if kind_of(run).answers_a_review:
         names.append(run.request.by)
     requesters = {name.lower() for name in change.requesters}
     return [name for name in names if name.lower() not in requesters and " " not in name]

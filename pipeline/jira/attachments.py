@@ -12,6 +12,7 @@ from pipeline.jira.client.connection import Jira
 from pipeline.jira.client.records import Attachment, Issue
 from pipeline.jira.events import Markup
 from pipeline.jira.markup.text import as_source
+from pipeline.runs.request import Omission
 from pipeline.untrusted.incoming import clean_plain
 
 MOST_FILES = 5
@@ -26,7 +27,7 @@ class Attachments:
     texts: list[tuple[str, str]] = field(default_factory=list)
     """Each file's name and its cleaned content."""
     skipped: list[str] = field(default_factory=list)
-    dropped: list[str] = field(default_factory=list)
+    dropped: list[Omission] = field(default_factory=list)
 
 
 def read_attachments(

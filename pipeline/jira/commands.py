@@ -1,9 +1,10 @@
 """The `/fixbox` commands on a ticket. A label, an assignment or a move is `fix`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
-from pipeline.gates.holding import Decision
+from pipeline.gates.decisions import Meant, what_is_held
+from pipeline.jira.client.connection import Jira
 from pipeline.jira.client.records import Issue
 from pipeline.jira.events import AutomationAsked, Person, TicketChanged, TicketCommented
 from pipeline.jira.following import SECURED, subject_of
@@ -12,13 +13,14 @@ from pipeline.jira.markup.text import clean_markup
 from pipeline.jira.people import People
 from pipeline.jira.reading import read_ticket
 from pipeline.jira.status import STATUS, status_text
-from pipeline.requests import decide as deciding
-from pipeline.requests.start import Refusal, next_slot, start_run, started
+from pipeline.requests.commands import Approve, Cancel, Command, Rebase, Refusal, Reject, Retry, Sender, Start
+from pipeline.requests.dispatch import already_done, dispatch
 from pipeline.runs.change import Change, Ticket
-from pipeline.runs.run import Request, Run
+from pipeline.runs.request import Omission
+from pipeline.runs.run import Run
 from pipeline.runs.states import HELD, UNFINISHED, State
 from pipeline.services import Services
-from pipeline.untrusted.commands import Command
+from pipeline.untrusted.commands import TypedCommand
 
 Asked = TicketChanged | TicketCommented | AutomationAsked
 
@@ -32,6 +34,7 @@ class Conversation:
     """One listed person's word on one ticket."""
 
     services: Services
+    jira: Jira
     people: People
     issue: Issue
     event: Asked
@@ -42,44 +45,46 @@ class Conversation:
         if not isinstance(self.event, TicketCommented):
             return False
         # Data Center's events do not mark an internal note, and Jira hides from us what we may not read.
-        comments = self.services.jira().comments(self.issue)
+        comments = self.jira.comments(self.issue)
         public = {comment.id for comment in comments if not comment.restricted}
         return self.event.restricted or self.event.comment not in public
 
-    def obey(self, command: Command) -> str:
-        store, cause = self.services.store, self.event.key
+    def obey(self, typed: TypedCommand) -> str:
+        store, event = self.services.store, self.event
+        sender = Sender(self.people.name_of(self.by), "jira", event.at, event.key)
         change = store.changes.on_subject(subject_of(self.issue.id))
-        runs = store.runs.of_change(change.id) if change else []
-        if store.runs.triggered(cause) or any(cause in run.decided_by for run in runs):
-            return "It had already been acted on."
-        if command.verb not in ("approve", "reject", "cancel") and not self.people.may_ask(self.by):
+        if done := already_done(store, change, sender.cause):
+            return done.summary
+        if typed.verb not in ("approve", "reject", "cancel") and not self.people.may_ask(self.by):
             raise Refusal(
                 "You may approve, but not ask; ask Fixbox's operator to add you to `jira.allowed_users`."
             )
-        if command.verb in ("fix", "plan"):
-            return self._start(command, change, runs)
+        runs = store.runs.of_change(change.id) if change else []
+        if _busy(runs) and not isinstance(event, TicketCommented):
+            return "A run is already under way, as the ticket's status comment says."
+        return dispatch(self.services, sender, self._command(typed, change, runs)).summary
+
+    def _command(self, typed: TypedCommand, change: Change | None, runs: list[Run]) -> Command:
+        if typed.verb in ("fix", "plan"):
+            return self._start(typed, change, runs)
         if change is None:
             raise Refusal("Fixbox has no run on this ticket; start one with `/fixbox fix`.")
-        decision = Decision(by=self.people.name_of(self.by), cause=cause)
-        if command.verb == "rebase":
-            if not (change.head and change.state == "open"):
-                raise Refusal("Fixbox has no open pull request for this ticket to rebase.")
-            return started(start_run(self.services, change, Request(kind="rebase", by=decision.by), cause))
-        if command.verb == "retry":
-            require_mapped(self.services, self.issue, change)
-            not_before = next_slot(self.services, change)
-            return started(deciding.retry(store, runs[-1].id, decision, not_before=not_before))
-        if command.verb == "cancel":
-            for run in [run for run in runs if run.state in UNFINISHED] or runs[-1:]:
-                deciding.cancel(store, run.id, decision)
-            return "Cancelled."
-        return self._decide(command.verb, change, runs)
+        match typed.verb:
+            case "rebase":
+                return Rebase(change, on_pull=False)
+            case "retry":
+                require_mapped(self.services, self.issue, change)
+                return Retry(change)
+            case "cancel":
+                return Cancel(change)
+            case "approve":
+                return Approve(change, self._meant(change, runs))
+            case "reject":
+                return Reject(change, self._meant(change, runs))
+        raise ValueError(f"no command for {typed.verb}")
 
-    def _start(self, command: Command, change: Change | None, runs: list[Run]) -> str:
-        issue, event = self.issue, self.event
-        busy = _busy(runs)
-        if busy and not isinstance(event, TicketCommented):
-            return "A run is already under way, as the ticket's status comment says."
+    def _start(self, command: TypedCommand, change: Change | None, runs: list[Run]) -> Start:
+        issue, event, busy = self.issue, self.event, _busy(runs)
         if issue.security:
             raise Refusal(SECURED)
         if issue.is_done:
@@ -88,7 +93,7 @@ class Conversation:
             require_mapped(self.services, issue, change)
         draft = change if change and busy else self._draft()
         as_sent = event.text if isinstance(event, TicketChanged) else None
-        title, request = read_ticket(self.services.jira(), self.people, issue, self.by, event.at, as_sent)
+        title, request = read_ticket(self.jira, self.people, issue, self.by, event.at, as_sent)
         instructions, dropped = self._own_words(command)
         if request.report == f"# {title}" and not instructions:
             raise Refusal(
@@ -96,18 +101,17 @@ class Conversation:
                 "then comment `/fixbox fix`."
             )
         own = (event.comment,) if instructions and isinstance(event, TicketCommented) else ()
-        request = request.model_copy(
-            update={
-                "plan_first": command.verb == "plan",
-                "instructions": instructions,
-                "comments": (*request.comments, *own),
-                "dropped": (*request.dropped, *dropped),
-            }
+        request = replace(
+            request,
+            plan_first=command.verb == "plan",
+            instructions=instructions,
+            comments=(*request.comments, *own),
+            dropped=(*request.dropped, *dropped),
         )
-        draft = draft.model_copy(update={"title": title})
         self._close_elsewhere(draft)
-        only_if_idle = not isinstance(event, TicketCommented)
-        return started(start_run(self.services, draft, request, event.key, only_if_idle=only_if_idle))
+        return Start(
+            replace(draft, title=title), request, only_if_idle=not isinstance(event, TicketCommented)
+        )
 
     def _close_elsewhere(self, draft: Change) -> None:
         """A ticket has one status comment, and so one open change."""
@@ -118,25 +122,28 @@ class Conversation:
                         raise Refusal(
                             f"This ticket has work under way in {other.repository.name}; end it first."
                         )
-                    edit.update_change(state="closed")
+                    edit.save_change(replace(edit.change, state="closed"))
 
     def _draft(self) -> Change:
         issue, repository = self.issue, locate_mapped(self.services, self.issue)
-        ticket = Ticket(id=issue.id, key=issue.key, url=self.services.jira().url_of(issue))
+        ticket = Ticket(id=issue.id, key=issue.key, url=self.jira.url_of(issue))
         return Change(
             source="jira", repository=repository, subject=subject_of(issue.id), title="", ticket=ticket
         )
 
-    def _own_words(self, command: Command) -> tuple[str, tuple[str, ...]]:
+    def _own_words(self, command: TypedCommand) -> tuple[str, tuple[Omission, ...]]:
         """What a comment adds to the ticket, and what was withheld of it."""
         if not isinstance(self.event, TicketCommented):
             return "", ()
         if not self.restricted:
             return command.words, clean_markup(self.event.body).dropped
-        withheld = f"the instructions in a restricted comment: number {self.event.comment}"
+        withheld = Omission(
+            kind="the instructions in a restricted comment", content=f"number {self.event.comment}"
+        )
         return "", (withheld,) if command.words else ()
 
-    def _decide(self, verb: str, change: Change, runs: list[Run]) -> str:
+    def _meant(self, change: Change, runs: list[Run]) -> Meant:
+        """A comment names no run and no digest, so it means what the status comment showed before it."""
         run = next((run for run in runs if run.state in HELD), None)
         if run is None and change.pull and change.state == "open":
             raise Refusal(f"The patch is in its pull request now; review it at {change.pull.url}")
@@ -147,15 +154,11 @@ class Conversation:
                 "You may not decide this; ask someone in `jira.approver_users` or `jira.approver_groups`."
             )
         # Both times are Jira's, so it does not matter whether our clock agrees.
-        shown = self.services.jira().shown_since(self.issue, STATUS, status_text(self.services, change, runs))
+        shown = self.jira.shown_since(self.issue, STATUS, status_text(self.services, change, runs))
         if shown is None or shown > self.event.at:
             with self.services.store.edit(change.id) as edit:
                 edit.schedule("report")  # someone may have edited or deleted our comment
-            held = "plan" if run.state is State.AWAITING_PLAN else "patch"
-            raise Refusal(f"That was written before this {held} was shown; read it and decide again.")
-        decision = Decision(by=self.people.name_of(self.by), digest=run.digest, cause=self.event.key)
-        if verb == "approve":
-            deciding.approve(self.services.store, run.id, decision)
-            return f"Approved run {run.id}."
-        deciding.reject(self.services.store, run.id, decision)
-        return f"Rejected run {run.id}."
+            raise Refusal(
+                f"That was written before this {what_is_held(run)} was shown; read it and decide again."
+            )
+        return Meant.as_it_is(run)

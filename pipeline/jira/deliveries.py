@@ -2,16 +2,18 @@
 
 import json
 import logging
-import time
-from datetime import UTC, datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pipeline.config.jira import JiraSettings
 from pipeline.errors import FixboxError, TryLater
 from pipeline.jira.events import JiraEvent, TicketChanged, TicketCommented
 from pipeline.jira.payloads import Ignored, parse
 from pipeline.services import Services
+from pipeline.store.cursors import polling_since
 from pipeline.store.deliveries import Delivery
+
+if TYPE_CHECKING:
+    from pipeline.jira.client.connection import Jira
 
 log = logging.getLogger(__name__)
 
@@ -41,28 +43,20 @@ def _matters(event: JiraEvent, settings: JiraSettings) -> bool:
     return True
 
 
-def poll(services: Services) -> None:
-    from pipeline.jira.polling import events_since
+def poll(services: Services, jira: "Jira") -> None:
+    from pipeline.jira.polling import events_since  # taking a webhook needs no client
 
     store, settings = services.store, services.settings
     for project in settings.jira.projects:
-        # A newly mapped project starts from now: its old labels and comments asked nothing of us.
-        store.facts.put(
-            "cursor", f"jira:{project}", dict.fromkeys(("first", "last"), time.time()), replace=False
-        )
-    for project in settings.jira.projects:
-        began, cursor = time.time(), store.facts.get("cursor", f"jira:{project}")
-        remembered = began - settings.retention.delivery_days * 24 * 3600
-        since = datetime.fromtimestamp(
-            max(cursor["first"], cursor["last"] - OVERLAP_SECONDS, remembered), UTC
-        )
+        days = settings.retention.delivery_days
         try:
-            for event in events_since(services.jira(), project, since):
-                if _matters(event, settings.jira) and not store.deliveries.get(event.key):
-                    store.deliveries.add([_delivery(event)])
+            with polling_since(
+                store.facts, f"jira:{project}", overlap=OVERLAP_SECONDS, kept_days=days
+            ) as since:
+                for event in events_since(jira, project, since):
+                    if _matters(event, settings.jira) and not store.deliveries.get(event.key):
+                        store.deliveries.add([_delivery(event)])
         except TryLater:
             raise
         except FixboxError as error:
             log.error("Jira project %s cannot be polled; run `fixbox doctor`. %s", project, error)
-            continue
-        store.facts.put("cursor", f"jira:{project}", {**cursor, "last": began})

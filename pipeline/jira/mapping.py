@@ -3,8 +3,7 @@
 from pipeline.config.jira import JiraSettings
 from pipeline.errors import FixboxError, TryLater
 from pipeline.jira.client.records import Issue
-from pipeline.ports import locate
-from pipeline.requests.start import Refusal
+from pipeline.requests.commands import Refusal
 from pipeline.runs.change import Change, Repository
 from pipeline.services import Services
 
@@ -31,7 +30,7 @@ def repository_for(settings: JiraSettings, issue: Issue) -> str:
 def locate_mapped(services: Services, issue: Issue) -> Repository:
     name = repository_for(services.settings.jira, issue)
     try:
-        return locate(services, name)
+        return services.locate(name)
     except TryLater:
         raise
     except FixboxError as error:

@@ -4,15 +4,16 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from pipeline.errors import UsageError
-from pipeline.gates.holding import text_digest
 from pipeline.jira.attachments import read_attachments
 from pipeline.jira.client.connection import Jira
 from pipeline.jira.client.records import Comment, Issue
 from pipeline.jira.events import Person, TicketText
 from pipeline.jira.markup.text import as_source, clean_markup, command_in
 from pipeline.jira.people import People
-from pipeline.requests.start import TITLE_LIMIT, Refusal
-from pipeline.runs.run import Request
+from pipeline.requests.commands import Refusal
+from pipeline.requests.report import TITLE_LIMIT
+from pipeline.runs.identifiers import text_digest
+from pipeline.runs.request import Omission, Request
 from pipeline.untrusted.incoming import clean_plain
 from pipeline.untrusted.markdown import fenced
 from pipeline.untrusted.outgoing import clip
@@ -55,7 +56,7 @@ def read_ticket(
         read=[each.comment.body for each in kept],
         restricted=[each.body for each in comments if each.restricted],
     )
-    skipped = (f"attachment: {file}" for file in files.skipped)
+    skipped = (Omission(kind="attachment", content=file) for file in files.skipped)
     title = " ".join(heading.text.split())[:TITLE_LIMIT] or issue.key
     report = render(
         "jira/report.md",
@@ -95,21 +96,21 @@ def _check_edits(people: People, issue: Issue, by: Person, at: datetime) -> bool
 
 def _discussion(
     jira: Jira, people: People, comments: list[Comment], at: datetime
-) -> tuple[list[_Said], list[str]]:
+) -> tuple[list[_Said], list[Omission]]:
     """Who said what, and what was withheld. A fixer could quote a restricted comment, so it reads none."""
     kept: list[_Said] = []
-    withheld: list[str] = []
+    withheld: list[Omission] = []
     earlier = [each for each in comments if each.created < at and not jira.is_me(each.author.account)]
     for comment in earlier[-COMMENTS:]:
-        author = comment.author.person
+        author, number = comment.author.person, f"number {comment.id}"
         if comment.restricted:
-            withheld.append(f"a restricted comment: number {comment.id}")
+            withheld.append(Omission(kind="a restricted comment", content=number))
         elif comment.written > at:
-            withheld.append(f"a comment edited after the request: number {comment.id}")
+            withheld.append(Omission(kind="a comment edited after the request", content=number))
         elif not (
             author and people.may_ask(author) and people.may_ask((comment.editor or comment.author).person)
         ):
-            withheld.append(f"a comment by someone who may not ask: number {comment.id}")
+            withheld.append(Omission(kind="a comment by someone who may not ask", content=number))
         elif not command_in((text := clean_markup(comment.body)).text):
             kept.append(_Said(comment, people.name_of(author), clip(text.text, COMMENT_LIMIT)))
             withheld += text.dropped

@@ -2,12 +2,15 @@
 
 import hashlib
 from contextlib import suppress
+from functools import cached_property
 
 from pydantic import TypeAdapter
 
 from pipeline.jira.client.api import NotFound, Refused
+from pipeline.jira.client.connection import Jira
 from pipeline.jira.client.records import Issue
 from pipeline.jira.commands import Asked, Conversation
+from pipeline.jira.deliveries import poll
 from pipeline.jira.events import (
     AutomationAsked,
     JiraEvent,
@@ -15,40 +18,77 @@ from pipeline.jira.events import (
     TicketCommented,
     TicketDeleted,
 )
-from pipeline.jira.following import follow, subject_of
+from pipeline.jira.following import follow, subject_of, ticket_objection
 from pipeline.jira.mapping import repository_for
 from pipeline.jira.markup.text import clean_markup, command_in, inert_wiki, monospace
 from pipeline.jira.people import People
-from pipeline.requests.start import Refusal
+from pipeline.jira.status import report_to_ticket
+from pipeline.ports import Forge, Source
+from pipeline.requests.commands import Refusal
+from pipeline.runs.change import Change
+from pipeline.runs.run import Run
+from pipeline.runs.status import Ended
 from pipeline.services import Services
-from pipeline.untrusted.commands import VERBS, Command
+from pipeline.store.cursors import start_cursor
+from pipeline.store.deliveries import Delivery
+from pipeline.store.jobs import Lease
+from pipeline.untrusted.commands import VERBS, TypedCommand
 from templates import render
 
 _EVENT: TypeAdapter[JiraEvent] = TypeAdapter(JiraEvent)
 
 
-def act_on_ticket(services: Services, data: str) -> str:
-    event = _EVENT.validate_json(data)
-    jira = services.jira()
+class JiraSource(Source):
+    def __init__(self, services: Services) -> None:
+        self._services = services
+
+    @cached_property
+    def _jira(self) -> Jira:
+        return Jira(self._services.settings)
+
+    def act_on(self, delivery: Delivery) -> str:
+        return _act_on(self._services, self._jira, _EVENT.validate_json(delivery.data or ""))
+
+    def objection(self, run: Run, change: Change, forge: Forge) -> Ended | None:
+        return ticket_objection(self._services, self._jira, run, change, forge)
+
+    def why_decided_there(self, change: Change) -> str | None:
+        settings = self._services.settings.jira
+        if settings.approver_users or settings.approver_groups:
+            return "This change began in Jira, so its plans and patches are decided on the ticket."
+        return None
+
+    def report(self, change: Change, lease: Lease) -> None:
+        report_to_ticket(self._services, self._jira, lease, change)
+
+    def start_polling(self) -> None:
+        for project in self._services.settings.jira.projects:
+            start_cursor(self._services.store.facts, f"jira:{project}")
+
+    def poll(self) -> None:
+        poll(self._services, self._jira)
+
+
+def _act_on(services: Services, jira: Jira, event: JiraEvent) -> str:
     if not isinstance(event, TicketDeleted) and event.by and jira.is_me(event.by.account):
         raise Refusal("Fixbox's own account did this.")
     # Finished changes too: a security level decides who may see their pages.
     changes = services.store.changes.all_on_subject(subject_of(event.ticket))
     for change in changes:
-        follow(services, change)
+        follow(services, jira, change)
     if changes:
         services.store.deliveries.set_repository(event.key, changes[0].repository.name)
-    if not isinstance(event, TicketDeleted) and (command := _command(services, event)):
+    if not isinstance(event, TicketDeleted) and (command := _command(services, jira, event)):
         try:
             issue = jira.issue(event.ticket, history=True)
         except NotFound:
             raise Refusal("The ticket is gone, or Fixbox's account may not browse its project.") from None
-        if not isinstance(event, TicketChanged) or _triggers(services, event, issue.project):
+        if not isinstance(event, TicketChanged) or _triggers(services, jira, event, issue.project):
             if event.by is None:
                 raise Refusal("Jira does not say who asked.")
             people = People(jira, services.settings.jira, issue)
             try:
-                return _answer(Conversation(services, people, issue, event, event.by), command)
+                return _answer(Conversation(services, jira, people, issue, event, event.by), command)
             finally:
                 _file_delivery(services, event, issue)
     if changes:
@@ -64,24 +104,28 @@ def _file_delivery(services: Services, event: Asked, issue: Issue) -> None:
         services.store.deliveries.set_repository(event.key, name)
 
 
-def _command(services: Services, event: Asked) -> Command | None:
+def _command(services: Services, jira: Jira, event: Asked) -> TypedCommand | None:
     if isinstance(event, AutomationAsked):
-        return Command(event.command)
+        return TypedCommand(event.command)
     if isinstance(event, TicketCommented):
         return command_in(clean_markup(event.body).text)
     # Only the ticket tells its project, and most events are not worth fetching it for.
     projects = ["", *services.settings.jira.projects]
-    return Command("fix") if any(_triggers(services, event, project) for project in projects) else None
+    return (
+        TypedCommand("fix")
+        if any(_triggers(services, jira, event, project) for project in projects)
+        else None
+    )
 
 
-def _triggers(services: Services, event: TicketChanged, project: str) -> bool:
+def _triggers(services: Services, jira: Jira, event: TicketChanged, project: str) -> bool:
     settings = services.settings.jira
     status = settings.trigger_status_in(project)
     moved = bool(status and event.status and status.casefold() == event.status.casefold())
-    return moved or event.adds(settings.label) or services.jira().is_me(event.assigned_to)
+    return moved or event.adds(settings.label) or jira.is_me(event.assigned_to)
 
 
-def _answer(conversation: Conversation, command: Command) -> str:
+def _answer(conversation: Conversation, command: TypedCommand) -> str:
     """The start gate. Whoever is refused, at it or past it, is told why; a customer is told nothing."""
     services, people, by = conversation.services, conversation.people, conversation.by
     if by.customer or not (people.may_ask(by) or people.is_approver(by)):
@@ -111,4 +155,4 @@ def _answer(conversation: Conversation, command: Command) -> str:
 def _reply(conversation: Conversation, cause: str, text: str) -> None:
     marker = "reply " + hashlib.sha256(cause.encode()).hexdigest()[:8]
     with suppress(Refused):  # the delivery's record still says why
-        conversation.services.jira().ensure_comment(conversation.issue, marker, text)
+        conversation.jira.ensure_comment(conversation.issue, marker, text)

@@ -1,20 +1,24 @@
 """What people see on the ticket: one status comment, a link to the pull request, and its status."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 from pipeline.errors import TryLater
+from pipeline.gates.merging import merge_gate
 from pipeline.jira.client.api import Refused
+from pipeline.jira.client.connection import Jira
 from pipeline.jira.client.records import Issue
-from pipeline.jira.following import look_up, update_ticket
+from pipeline.jira.following import look_up, save_ticket, ticket_of
+from pipeline.jira.markup.escaping import inert_jira, jira_block
 from pipeline.jira.markup.text import inert_wiki, monospace
 from pipeline.runs.change import Change
-from pipeline.runs.run import Run, foremost
+from pipeline.runs.run import Run, current_run
 from pipeline.runs.states import STOPPED, State
 from pipeline.services import Services
 from pipeline.store.jobs import Lease
 from pipeline.untrusted.invisible import reveal_invisible
-from pipeline.untrusted.outgoing import clip, inert_jira, jira_block
+from pipeline.untrusted.outgoing import clip
 from templates import render
 
 STATUS = "status"
@@ -22,32 +26,32 @@ COMMENT_LIMIT = 32_000
 """Jira refuses a comment past 32,767 characters."""
 
 
-def report_to_ticket(services: Services, lease: Lease, change: Change) -> None:
+def report_to_ticket(services: Services, jira: Jira, lease: Lease, change: Change) -> None:
     newest = services.store.changes.on_subject(change.subject)
     if newest is None or newest.id != change.id:
         return
     try:
-        if issue := look_up(services.jira(), change):
-            _report(services, lease, change, issue)
+        if issue := look_up(jira, change):
+            _report(services, jira, lease, change, issue)
     except TryLater as error:
         _note_once(services, lease, f"The ticket is not up to date. {error}")
         raise
 
 
-def _report(services: Services, lease: Lease, change: Change, issue: Issue) -> None:
+def _report(services: Services, jira: Jira, lease: Lease, change: Change, issue: Issue) -> None:
     runs = services.store.runs.of_change(change.id)
     try:
-        _link_and_move(services, lease, change, runs, issue)
+        _link_and_move(services, jira, lease, change, runs, issue)
     finally:  # a workflow that keeps failing must not keep the news from the ticket
         # Entering the edit also stops a worker that has lost its lease from writing beside its successor.
         with services.store.edit(change.id, lease) as edit:
             change, runs = edit.change, edit.runs()
-        services.jira().ensure_comment(issue, STATUS, status_text(services, change, runs))
+        jira.ensure_comment(issue, STATUS, status_text(services, change, runs))
 
 
 def status_text(services: Services, change: Change, runs: list[Run]) -> str:
     """A plan or patch that does not fit is never shown in part."""
-    run = foremost(runs)
+    run = current_run(runs)
     patch = services.store.runs.attachment(run.id, "patch") if run.state is State.AWAITING_PUBLISH else None
     if run.state is State.AWAITING_PLAN:
         held, exact = inert_wiki(reveal_invisible(run.plan or "")), True
@@ -58,6 +62,7 @@ def status_text(services: Services, change: Change, runs: list[Run]) -> str:
         "jira/status.txt",
         run=run,
         change=change,
+        gate=merge_gate(change),
         exact=exact,
         url=services.run_url(run.id),
         prose=lambda text: inert_wiki(clip(text or "", 3000)),
@@ -77,9 +82,11 @@ def _patch_block(patch: bytes) -> tuple[str, bool]:
     return block, patch.rstrip(b"\n") in block.encode()
 
 
-def _link_and_move(services: Services, lease: Lease, change: Change, runs: list[Run], issue: Issue) -> None:
+def _link_and_move(
+    services: Services, jira: Jira, lease: Lease, change: Change, runs: list[Run], issue: Issue
+) -> None:
     assert change.ticket
-    jira, statuses = services.jira(), services.settings.jira.transitions_in(issue.project).model_dump()
+    statuses = services.settings.jira.transitions_in(issue.project).model_dump()
     reported, problems = list(change.ticket.reported), []
     moves = [(f"{moment} {run.id}", statuses[moment]) for moment, run in _moments(change, runs)]
     due = [(mark, status) for mark, status in moves if status and mark not in reported]
@@ -103,7 +110,9 @@ def _link_and_move(services: Services, lease: Lease, change: Change, runs: list[
     finally:
         if tuple(reported) != change.ticket.reported:
             with services.store.edit(change.id, lease) as edit:
-                update_ticket(edit, reported=tuple(reported), problems=tuple(problems))
+                save_ticket(
+                    edit, replace(ticket_of(edit), reported=tuple(reported), problems=tuple(problems))
+                )
                 for problem in problems:
                     edit.note(runs[-1], "progress", problem)
 
@@ -122,8 +131,7 @@ def _moments(change: Change, runs: list[Run]) -> Iterator[tuple[str, Run]]:
 
 def _note_once(services: Services, lease: Lease, problem: str) -> None:
     with services.store.edit(lease.job.subject, lease) as edit:
-        run = edit.runs()[-1]
-        assert edit.change.ticket
-        if (mark := f"{problem} {run.id}") not in edit.change.ticket.reported:
-            update_ticket(edit, reported=(*edit.change.ticket.reported, mark))
+        run, ticket = edit.runs()[-1], ticket_of(edit)
+        if (mark := f"{problem} {run.id}") not in ticket.reported:
+            save_ticket(edit, replace(ticket, reported=(*ticket.reported, mark)))
             edit.note(run, "progress", problem)

@@ -24,22 +24,22 @@ _STEPS: dict[Kind, Step] = {
     "delivery": delivery.receive,
     "work": work.work,
     "report": reporting.report,
-    "timer": timer.ring,
+    "timer": timer.do_duty,
 }
 
 
-def perform(services: Services, job: Job) -> bool:
-    """False if the job is not due, or is someone else's."""
+def perform(services: Services, job: Job) -> Lease | None:
+    """Returns the lease that it was done under: None if the job is not due, or is someone else's."""
     jobs = services.store.jobs
     if services.stopping.is_set():
-        return False
+        return None
     try:
         lease = jobs.claim(job, services.name, services.settings.worker.lease_seconds)
     except StoreUnavailable as error:
         log.warning("%s", error)
-        return False
+        return None
     if lease is None:
-        return False
+        return None
     with _holding(services, lease), suppress(StoreUnavailable):  # the lease then runs out by itself
         try:
             jobs.release(lease, again_in=_STEPS[job.kind](services, lease))
@@ -52,14 +52,14 @@ def perform(services: Services, job: Job) -> bool:
             if isinstance(error, TryLater) and error.seconds is not None:
                 log.info("%s %s waits: %s", job.kind, job.subject, error)
                 jobs.release(lease, again_in=error.seconds)
-                return True
+                return lease
             if isinstance(error, FixboxError):
                 log.warning("%s %s will be tried again: %s", job.kind, job.subject, error)
             else:
                 log.exception("%s %s failed unexpectedly", job.kind, job.subject)
                 report(error)
             jobs.release(lease, again_in=back_off(services, lease), failed=True)
-    return True
+    return lease
 
 
 def reclaim_from_the_dead(services: Services) -> None:

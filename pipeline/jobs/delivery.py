@@ -3,14 +3,9 @@
 import logging
 
 from pipeline.errors import FixboxError, Interrupted
-from pipeline.gates.holding import text_digest
 from pipeline.jobs.retrying import CRASHES, worth_retrying
-from pipeline.ports import locate
-from pipeline.requests.start import Refusal, read_report, start_run, started
-from pipeline.runs.change import Change
-from pipeline.runs.task_event import TaskRequested
+from pipeline.requests.commands import Refusal
 from pipeline.services import Services
-from pipeline.store.deliveries import Delivery
 from pipeline.store.jobs import Lease
 from pipeline.telemetry.sentry import report
 
@@ -26,7 +21,7 @@ def receive(services: Services, lease: Lease) -> None:
         deliveries.settle(delivery.id, "failed", f"Set aside: {CRASHES} workers died acting on it.")
         return
     try:
-        deliveries.settle(delivery.id, "done", _act(services, delivery))
+        deliveries.settle(delivery.id, "done", services.sources[delivery.source]().act_on(delivery))
     except Refusal as refusal:
         deliveries.settle(delivery.id, "ignored", str(refusal))
     except Interrupted:
@@ -40,26 +35,3 @@ def receive(services: Services, lease: Lease) -> None:
             report(error)
         reason = str(error) if expected else "Fixbox failed unexpectedly; its log has the details."
         deliveries.settle(delivery.id, "failed", reason)
-
-
-def _act(services: Services, delivery: Delivery) -> str:
-    """Returns what was done, in a sentence; raises `Refusal` where nothing was."""
-    assert delivery.data
-    if delivery.source == "github":
-        from pipeline.github.source import act_on
-
-        return act_on(services, delivery.data)
-    if delivery.source == "jira":
-        from pipeline.jira.source import act_on_ticket
-
-        return act_on_ticket(services, delivery.data)
-    return _start_task(services, TaskRequested.model_validate_json(delivery.data), delivery.id)
-
-
-def _start_task(services: Services, task: TaskRequested, trigger: str) -> str:
-    title, request = read_report(task.title, task.body, by="a signed task")
-    # By its text, so that a replay under a new id finds the change that is already under way.
-    subject = f"task:{text_digest(task.title, task.body)[:16]}"
-    draft = Change(source="task", repository=locate(services, task.repository), subject=subject, title=title)
-    request = request.model_copy(update={"plan_first": task.plan})
-    return started(start_run(services, draft, request, trigger, only_if_idle=True))

@@ -1,19 +1,19 @@
 """Looking at a change again, and making the world outside agree with it. Safe to do at any time."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from functools import partial
 
 from pipeline.errors import FixboxError
+from pipeline.jobs.merge import follow_review
 from pipeline.jobs.retrying import worth_retrying
-from pipeline.local import merge_locally
-from pipeline.runs.change import Change, now
-from pipeline.runs.states import HELD, State
+from pipeline.runs.change import Change
+from pipeline.runs.identifiers import now
+from pipeline.runs.status import OnHold, closed
 from pipeline.services import Services
 from pipeline.store.jobs import Lease
 
 log = logging.getLogger(__name__)
-
-Reporter = Callable[[Services, Lease, Change], None]
 
 
 def report(services: Services, lease: Lease) -> float | None:
@@ -21,11 +21,13 @@ def report(services: Services, lease: Lease) -> float | None:
         return None
     next_expiry = _expire(services, lease)
     trouble: FixboxError | None = None
-    for reporter in _reporters(change):  # one system being down must not keep the news from another
+    reporters: list[Callable[[Change, Lease], None]] = [partial(follow_review, services)]
+    reporters += [source.report for source in reversed(services.sources_of(change).values())]
+    for reporter in reporters:
         try:
-            reporter(services, lease, services.store.changes.get(change.id) or change)
-        except FixboxError as error:
-            if change.source != "cli" and worth_retrying(services, lease, error):
+            reporter(services.store.changes.get(change.id) or change, lease)
+        except FixboxError as error:  # one system being down must not keep the news from another
+            if not change.attended and worth_retrying(services, lease, error):
                 trouble = error
             else:
                 _note_failure(services, lease, error)
@@ -34,32 +36,14 @@ def report(services: Services, lease: Lease) -> float | None:
     return next_expiry
 
 
-def _reporters(change: Change) -> Iterator[Reporter]:
-    if change.repository.forge == "local":
-        yield merge_locally
-    else:
-        from pipeline.github.merge import follow_pull
-        from pipeline.github.status import report_status
-
-        yield follow_pull
-        if not change.options.personal_token:
-            yield report_status
-    if change.ticket:
-        from pipeline.jira.status import report_to_ticket
-
-        yield report_to_ticket
-
-
 def _expire(services: Services, lease: Lease) -> float | None:
-    """Close what has waited too long at a gate. Returns the seconds until the next will have."""
+    """Closes what has waited too long at a gate. Returns the seconds until the next will have."""
     with services.store.edit(lease.job.subject, lease) as edit:
         for run in edit.runs():
-            if run.state in HELD and run.expires_at:
-                if run.expires_at > now():
-                    return (run.expires_at - now()).total_seconds()
-                edit.move(
-                    run, State.CLOSED, "Nobody decided in time (`gates.expire_hours`); retry to run again."
-                )
+            if isinstance(run.status, OnHold):
+                if (left := (run.status.expires_at - now()).total_seconds()) > 0:
+                    return left
+                edit.move(run, closed("Nobody decided in time (`gates.expire_hours`); retry to run again."))
     return None
 
 

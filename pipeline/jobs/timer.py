@@ -13,27 +13,19 @@ RETENTION_SECONDS = 3600
 
 def start_timers(services: Services) -> None:
     services.store.jobs.ask(Job("timer", "retention"))
-    if services.github:
-        services.store.jobs.ask(Job("timer", "github"))
-    if services.settings.jira.polls:
-        services.store.jobs.ask(Job("timer", "jira"))
+    for source in services.poll_seconds:
+        services.sources[source]().start_polling()
+        services.store.jobs.ask(Job("timer", source))
 
 
-def ring(services: Services, lease: Lease) -> float | None:
-    if lease.job.subject == "retention":
+def do_duty(services: Services, lease: Lease) -> float | None:
+    duty = lease.job.subject
+    if duty == "retention":
         _forget_the_old(services)
         return RETENTION_SECONDS
-    if lease.job.subject == "github" and services.github:
-        from pipeline.github.deliveries import catch_up
-
-        catch_up(services, services.github)
-        return services.settings.worker.poll_seconds
-    if lease.job.subject == "jira" and services.settings.jira.polls:
-        from pipeline.jira.deliveries import poll
-
-        poll(services)
-        return services.settings.jira.poll_seconds
-    return None
+    if duty in services.poll_seconds:
+        services.sources[duty]().poll()
+    return services.poll_seconds.get(duty)
 
 
 def _forget_the_old(services: Services) -> None:
@@ -48,7 +40,7 @@ def _forget_the_old(services: Services) -> None:
 def prune_caches(services: Services) -> None:
     """Every worker has caches of its own, so every worker does this."""
     retention = services.settings.retention
-    services.workshop(None).environments.prune(retention.cache_mb * 2**20)
+    services.runtime(None).environments.prune(retention.cache_mb * 2**20)
     home = services.settings.home
     for mirror in (*home.glob("mirrors/*.git"), *home.glob("cases/*.git")):
         if mirror.stat().st_mtime < time.time() - retention.days * DAY:

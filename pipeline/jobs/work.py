@@ -1,16 +1,21 @@
-"""Driving a change's runs, oldest first. The job is the change's, so one run of it works at a time."""
+"""Works on a change's oldest run until it finishes or needs a person. One run of a change works at a time."""
 
 import logging
 from collections.abc import Callable
+from dataclasses import replace
+from datetime import timedelta
+from typing import assert_never
 
-from pipeline.errors import FixboxError, Interrupted, TryLater, UsageError
+from pipeline.errors import FixboxError, Interrupted, UsageError
 from pipeline.jobs.retrying import CRASHES, worth_retrying
 from pipeline.phases.active_run import ActiveRun, OutOfTime
 from pipeline.phases.fix import fix
+from pipeline.phases.outcomes import Hold, Move, PhaseOutcome, Published, Stop, no_change
 from pipeline.phases.prepare import prepare
 from pipeline.phases.prove import prove_and_publish
-from pipeline.runs.change import now
+from pipeline.runs.identifiers import now
 from pipeline.runs.states import HELD, UNFINISHED, WORKING, State
+from pipeline.runs.status import Ended, Failed, InReview, OnHold, Queued, Status, Working, closed
 from pipeline.services import Services
 from pipeline.store.database import StoreUnavailable
 from pipeline.store.jobs import Lease
@@ -19,8 +24,8 @@ from pipeline.telemetry.sentry import report
 
 log = logging.getLogger(__name__)
 
-_PHASES: dict[State, tuple[str, Callable[[ActiveRun], None]]] = {
-    State.QUEUED: ("prepare", lambda active: active.move(State.PREPARING)),
+_PHASES: dict[State, tuple[str, Callable[[ActiveRun], PhaseOutcome]]] = {
+    State.QUEUED: ("prepare", lambda _: Move(State.PREPARING)),
     State.PREPARING: ("prepare", prepare),
     State.FIXING: ("fix", fix),
     State.PROVING: ("prove", prove_and_publish),
@@ -33,56 +38,99 @@ def work(services: Services, lease: Lease) -> float | None:
     run = next((run for run in store.runs.of_change(lease.job.subject) if run.state in UNFINISHED), None)
     if change is None or run is None or run.state in HELD:
         return None
-    if run.not_before and run.not_before > now():
-        return (run.not_before - now()).total_seconds()
-    if change.source != "cli" and store.facts.paused:
+    if isinstance(run.status, Queued) and run.status.not_before and run.status.not_before > now():
+        return (run.status.not_before - now()).total_seconds()
+    if store.facts.paused:
         return services.settings.worker.sweep_seconds
     active = ActiveRun(services, lease, run, change)
     with run_context(run.id):
         if lease.crashes >= CRASHES:
-            active.move(
-                State.FAILED,
-                f"It was set aside after {CRASHES} workers in a row died on it; see their logs, then retry.",
+            reason = (
+                f"It was set aside after {CRASHES} workers in a row died on it; see their logs, then retry."
             )
+            _apply(active, Stop(Failed(reason=reason)))
         else:
-            _drive(active)
+            _run_phases(active)
         log.info("Run %s is %s.", run.id, active.run.state)
-    return None  # coming to rest asked for this job again, for the change's next run
+    return None  # the run's last move asked for this job again, for the change's next run
 
 
-def _drive(active: ActiveRun) -> None:
-    services = active.services
+def _run_phases(active: ActiveRun) -> None:
     try:
         active.fetch_commits()
         while active.run.state in WORKING:
-            phase, step = _PHASES[active.run.state]
-            active.begin(phase)
+            name, phase = _PHASES[active.run.state]
+            active.begin(name)
             active.check()
-            step(active)
+            _apply(active, phase(active))
     except OutOfTime as spent:
-        active.move(State.NO_CHANGE, str(spent))
+        _apply(active, no_change(str(spent)))
     except (Interrupted, StoreUnavailable):
         raise
     except Exception as error:
-        if services.stopping.is_set():
+        if active.services.stopping.is_set():
             raise Interrupted("The signal that stops this worker reached its children too.") from error
         # Someone is watching a run from the command line, and would rather be told than kept waiting.
-        if active.change.source != "cli" and worth_retrying(services, active.lease, error):
-            _wait_for(active, error)
+        if not active.change.attended and worth_retrying(active.services, active.lease, error):
+            active.wait_for(f"{error} Fixbox will try again.")
             raise
-        if isinstance(error, FixboxError):
-            active.move(State.FAILED, str(error), misconfigured=isinstance(error, UsageError))
+        _apply(active, Stop(_failure(active, error)))
+
+
+def _failure(active: ActiveRun, error: Exception) -> Failed:
+    if isinstance(error, FixboxError):
+        return Failed(reason=str(error), misconfigured=isinstance(error, UsageError))
+    log.exception("Run %s failed unexpectedly", active.run.id)
+    report(error, run_id=active.run.id)
+    return Failed(reason=f"Fixbox failed unexpectedly ({type(error).__name__}); see its log.")
+
+
+def _apply(active: ActiveRun, outcome: PhaseOutcome) -> None:
+    """The only place where a worker moves a run. What the phase left on `active.run` is saved with it."""
+    status: Status
+    match outcome:
+        case Move() if outcome.to is active.run.state:
+            active.save(active.run)
             return
-        log.exception("Run %s failed unexpectedly", active.run.id)
-        report(error, run_id=active.run.id)
-        active.move(State.FAILED, f"Fixbox failed unexpectedly ({type(error).__name__}); see its log.")
-
-
-def _wait_for(active: ActiveRun, error: Exception) -> None:
-    assert isinstance(error, TryLater)
-    reason = f"{active.redacted(str(error))} Fixbox will try again."
-    if reason == active.run.reason:
-        return
+        case Move():
+            status = Working(state=outcome.to)
+        case Hold():
+            until = now() + timedelta(hours=active.policy.gates.expire_hours)
+            reason = active.redacted(outcome.reason)
+            status = OnHold(state=outcome.state, reason=reason, holds=outcome.holds, expires_at=until)
+        case Stop():
+            status = replace(outcome.ending, reason=active.redacted(outcome.ending.reason))
+        case Published():
+            _record_push(active, outcome)
+            return
+        case _:
+            assert_never(outcome)
     with active.edit() as edit:
-        active.run = edit.update(active.run, reason=reason)
-        edit.note(active.run, "progress", reason)
+        active.run = edit.move(active.run, status)
+
+
+def _record_push(active: ActiveRun, pushed: Published) -> None:
+    # The commit is out, so it is recorded even if the run was cancelled meanwhile.
+    with active.edit(even_if_cancelled=True) as edit:
+        run, commit = active.run, active.run.commit
+        assert commit
+        for earlier in edit.runs():
+            if earlier.state is State.IN_REVIEW:
+                edit.move(earlier, Ended(state=State.SUPERSEDED, reason=f"Run {run.id} followed it."))
+        change = edit.change
+        edit.save_change(
+            replace(
+                change,
+                head=commit.sha,
+                pushed_at=now(),
+                digest=pushed.digest,
+                same_heads=pushed.same_heads,
+                pull=change.pull or pushed.pull,
+                reviews=change.reviews and replace(change.reviews, head=commit.sha),
+            )
+        )
+        edit.attach(run, "receipt", pushed.receipt)
+        active.run = edit.move(replace(run, commit=replace(commit, published_at=now())), InReview())
+        if change.state == "merged":
+            reason = "The pull request was merged just before this commit reached its branch."
+            active.run = edit.move(active.run, closed(reason))

@@ -3,23 +3,23 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from datetime import timedelta
+from dataclasses import replace
 from functools import cached_property
-from typing import Any
 
 from pipeline.config.policy import Policy
 from pipeline.environment.environments import Environment
 from pipeline.environment.manifests import dependency_changes
 from pipeline.errors import Interrupted
 from pipeline.git.mirror import Mirror
-from pipeline.ports import Place, open_place
-from pipeline.runs.change import Change, now
-from pipeline.runs.run import Run
-from pipeline.runs.states import State
+from pipeline.ports import Forge
+from pipeline.runs.change import Change
+from pipeline.runs.run import Commits, Run, SandboxUsed
+from pipeline.runs.status import Queued, Working
 from pipeline.services import Services
 from pipeline.store.database import StoreUnavailable
-from pipeline.store.editing import Attachment, Edit, EntryKind
+from pipeline.store.editing import Edit
 from pipeline.store.jobs import Lease
+from pipeline.store.records import AttachmentName, EntryKind
 from pipeline.telemetry.redaction import redact
 from pipeline.untrusted.outgoing import clip
 
@@ -37,7 +37,7 @@ class ActiveRun:
         self.lease = lease
         self.run = run
         self.change = change
-        self.workshop = services.workshop(change)
+        self.runtime = services.runtime(change)
         self.secrets = services.settings.secrets()
         self._phase = "prepare"
         self._counted_to = self._looked_at = time.monotonic()
@@ -46,34 +46,41 @@ class ActiveRun:
         self._policies: dict[str, Policy] = {}
 
     @cached_property
-    def place(self) -> Place:
-        return open_place(self.services, self.change.repository, self.change.options)
+    def forge(self) -> Forge:
+        return self.services.forge_of(self.change)
 
     @property
     def mirror(self) -> Mirror:
-        return self.place.mirror
+        return self.forge.mirror
+
+    @property
+    def commits(self) -> Commits:
+        assert self.run.commits, "the run has not been prepared"
+        return self.run.commits
 
     @property
     def base(self) -> str:
-        assert self.run.base
-        return self.run.base
+        return self.commits.base
 
     @property
     def policy(self) -> Policy:
-        commit = self.run.policy_commit
-        assert commit
+        commit = self.commits.policy
         if commit not in self._policies:
-            self._policies[commit] = self.place.policy_at(commit).policy
+            self._policies[commit] = self.forge.policy_at(commit).policy
             self._time_limit = self._policies[commit].caps.run_seconds
         return self._policies[commit]
 
     def fetch_commits(self) -> None:
         """A worker that takes a run over may never have seen its repository."""
-        for commit in dict.fromkeys((self.run.policy_commit, self.run.base, self.run.pull_head)):
-            if commit:
-                self.mirror.fetch(self.place.remote(), commit, check=self.check)
+        if known := self.run.commits:
+            for commit in dict.fromkeys(filter(None, (known.policy, known.base, known.branch_head))):
+                self.mirror.fetch(self.forge.remote(), commit, check=self.check)
 
-    def attachment(self, name: Attachment) -> bytes | None:
+    def other_runs(self) -> list[Run]:
+        """Of its change, oldest first."""
+        return [run for run in self.services.store.runs.of_change(self.change.id) if run.id != self.run.id]
+
+    def attachment(self, name: AttachmentName) -> bytes | None:
         return self.services.store.runs.attachment(self.run.id, name)
 
     def tree(self) -> str:
@@ -84,14 +91,14 @@ class ActiveRun:
         commit = commit or self.base
         source = self.setup_source() if commit == self.base else commit
         if (commit, source) not in self._environments:
-            on_default = source == self.run.policy_commit or (
-                source == self.run.fork_point and self.change.target == self.place.default_branch()
+            on_default = source == self.commits.policy or (
+                source == self.commits.fork_point and self.change.target == self.forge.default_branch()
             )
-            self._environments[commit, source] = made = self.workshop.environments.prepare(
+            self._environments[commit, source] = made = self.runtime.environments.prepare(
                 repository=self.change.repository.name,
                 mirror=self.mirror,
-                remote=self.place.remote(),
-                token_for=self.place.token_for,
+                remote=self.forge.remote(),
+                token_for=self.forge.token_for,
                 base=commit,
                 branch=self.change.branch_name,
                 policy=self.policy,
@@ -100,22 +107,24 @@ class ActiveRun:
                 progress=self.progress,
                 check=self.check,
             )
-            self.run = self.run.model_copy(update={"sandbox": made.backend, "image": made.image_id})
+            self.run = replace(self.run, sandbox=SandboxUsed(backend=made.backend, image=made.image_id))
         return self._environments[commit, source]
+
+    def dependency_changes(self, old: str, new: str) -> list[str]:
+        return dependency_changes(self.mirror, old, new, self.runtime.environments.stacks)
 
     def setup_source(self) -> str:
         """The code that setup runs on. Setup has a way out, so this holds nothing that nobody approved."""
-        run = self.run
-        assert run.policy_commit and run.fork_point
+        fork_point = self.commits.fork_point
         if self.change.from_fork:
-            return run.policy_commit
+            return self.commits.policy
         approved = self.attachment("setup_patch")
-        if self.change.head is None or self.base == run.fork_point:
+        if self.change.head is None or self.base == fork_point:
             return self.mirror.apply(self.base, approved) if approved else self.base
         # The branch holds a fixer's earlier work. Of that, only changed dependencies were approved.
         newest = self.mirror.apply(self.base, approved) if approved else self.base
-        manifests = dependency_changes(self.mirror, run.fork_point, newest, self.workshop.environments.stacks)
-        return self.mirror.mix(run.fork_point, newest, manifests) if manifests else run.fork_point
+        manifests = self.dependency_changes(fork_point, newest)
+        return self.mirror.mix(fork_point, newest, manifests) if manifests else fork_point
 
     def check(self) -> None:
         """Called between steps, and while waiting on a sandbox. Raises if the work must stop."""
@@ -130,14 +139,14 @@ class ActiveRun:
         with suppress(StoreUnavailable):
             if store.runs.state(self.run.id) is not self.run.state:
                 raise Interrupted("The run was cancelled.")
-            if self.change.source != "cli" and store.facts.paused:
+            if store.facts.paused:
                 raise Interrupted("The operator has paused Fixbox.")
 
     def seconds_left(self) -> float:
         return self._time_limit - sum(self.run.seconds.values()) - (time.monotonic() - self._counted_to)
 
     def begin(self, phase: str) -> None:
-        self.run = self.run.model_copy(update={"seconds": self._seconds()})
+        self.run = replace(self.run, seconds=self._seconds())
         self._phase = phase
 
     def _seconds(self) -> dict[str, float]:
@@ -148,24 +157,26 @@ class ActiveRun:
     @contextmanager
     def edit(self, *, even_if_cancelled: bool = False) -> Iterator[Edit]:
         with self.services.store.edit(self.change.id, self.lease) as edit:
-            state = edit.state(self.run)
-            if state is not self.run.state and not even_if_cancelled:
-                raise Interrupted("The run was cancelled.")
-            self.run = self.run.model_copy(update={"state": state, "seconds": self._seconds()})
+            if edit.state(self.run) is not self.run.state:
+                if not even_if_cancelled:
+                    raise Interrupted("The run was cancelled.")
+                stored = edit.run(self.run.id)
+                self.run = replace(self.run, status=stored.status, decided_by=stored.decided_by)
+            self.run = replace(self.run, seconds=self._seconds())
             yield edit
             self.change = edit.change
 
-    def save(self, **fields: Any) -> None:
+    def save(self, run: Run) -> None:
+        self.run = run
         with self.edit() as edit:
-            self.run = edit.update(self.run, **fields)
+            edit.save(self.run)
 
-    def move(self, state: State, reason: str | None = None, **fields: Any) -> None:
-        with self.edit() as edit:
-            self.run = edit.move(self.run, state, reason and self.redacted(reason), **fields)
-
-    def hold(self, state: State, reason: str, **fields: Any) -> None:
-        expires_at = now() + timedelta(hours=self.policy.gates.expire_hours)
-        self.move(state, reason, expires_at=expires_at, shown_at={}, **fields)
+    def wait_for(self, trouble: str) -> None:
+        """Says what the run waits for, until its next step."""
+        assert isinstance(self.run.status, Queued | Working)
+        if (reason := self.redacted(trouble)) != self.run.reason:
+            self.save(replace(self.run, status=replace(self.run.status, reason=reason)))
+            self.note("progress", reason)
 
     def note(self, kind: EntryKind, text: str) -> None:
         with self.edit() as edit:

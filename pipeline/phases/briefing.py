@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from pipeline.phases.kinds import kind_of
 from pipeline.runs.run import Run
 from pipeline.untrusted.outgoing import clip
 from templates import render
@@ -15,18 +16,15 @@ def briefing(run: Run, earlier: Sequence[Run]) -> str:
     reports = [each.request.report for each in (*earlier, run) if each.request.report]
     history = [
         {
-            # An old build's log would only crowd out the new one.
-            "asked": ""
-            if each.request.kind == "repair"
-            else clip(each.request.instructions, EARLIER_TEXT_LIMIT),
+            "asked": clip(kind_of(each).what_was_asked(each), EARLIER_TEXT_LIMIT),
             "by": each.request.by,
             "question": each.question,
             "plan": each.plan if not each.published_at else None,
             "published": each.published_at is not None,
-            "summary": clip(each.summary, EARLIER_TEXT_LIMIT),
+            "summary": clip(each.work.summary, EARLIER_TEXT_LIMIT),
         }
         for each in earlier[-EARLIER_RUNS:]
-        if each.request.kind != "rebase" and (each.summary or each.question or each.plan)
+        if not kind_of(each).remakes_the_change and (each.work.summary or each.question or each.plan)
     ]
     return render(
         "requests/briefing.md", report=reports[-1] if reports else "", history=history, request=run.request

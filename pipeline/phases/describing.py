@@ -3,10 +3,9 @@
 import textwrap
 
 from pipeline.phases.active_run import ActiveRun
-from pipeline.untrusted.outgoing import clip, inert_line
+from pipeline.phases.kinds import kind_of
+from pipeline.untrusted.outgoing import inert_line
 from templates import render
-
-_FOLLOW_UPS = {"review": "Address the review", "repair": "Repair the build", "fix": "Follow up"}
 
 
 def title(active: ActiveRun, words: str | None = None) -> str:
@@ -20,30 +19,12 @@ def title(active: ActiveRun, words: str | None = None) -> str:
 
 def summary(active: ActiveRun) -> str:
     """The fixer's account, as it may be shown on the forge. Still untrusted."""
-    return "" if active.change.confidential else active.run.summary
-
-
-def story_so_far(active: ActiveRun) -> str:
-    runs = active.services.store.runs.of_change(active.change.id)
-    told = (run.summary for run in runs if run.published_at and run.request.kind != "rebase")
-    return "\n\n".join(dict.fromkeys(told))
+    return "" if active.change.confidential else active.run.work.summary
 
 
 def commit_message(active: ActiveRun) -> str:
-    run, change = active.run, active.change
-    words, body = None, summary(active)
-    if run.request.kind == "rebase":
-        words = f"Merge {change.target}" if change.shared else None
-        if change.shared and not run.fixer:
-            body = ""
-        elif run.fixer and not change.shared and not change.confidential:
-            body = f"{story_so_far(active)}\n\n{body}"  # the commits that told it are being replaced
-    elif run.pull_head:
-        asked = run.request.instructions.split("\n") if run.request.kind == "fix" else []
-        first_line = next((line for line in asked if line.strip() and not line.startswith((">", "```"))), "")
-        if change.confidential and not run.request.on_pull:
-            first_line = ""
-        words = clip(first_line, 70) or _FOLLOW_UPS[run.request.kind]
+    run = active.run
+    words, body = kind_of(run).commit_words(active, summary(active))
     # Made inert after wrapping, since a new line could start with what a bot takes for a command.
     paragraphs = (textwrap.wrap(part, 72, break_long_words=False) for part in body.split("\n"))
     lines = [inert_line(line) for lines in paragraphs for line in lines or [""]]

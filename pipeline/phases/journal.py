@@ -1,13 +1,15 @@
-"""A fixer's line to the database."""
+"""Saves a fixer's progress, so that another worker can resume it."""
 
 from contextlib import suppress
+from dataclasses import replace
 from typing import Literal
 
 from pipeline.environment.workspace import Workspace
 from pipeline.git.mirror import BadPatch
 from pipeline.phases.active_run import ActiveRun
-from pipeline.runs.change import now
 from pipeline.runs.evidence import Usage
+from pipeline.runs.identifiers import now
+from pipeline.runs.status import Working
 
 
 class RunJournal:
@@ -25,7 +27,8 @@ class RunJournal:
 
     def checkpoint(self, state: bytes, usage: Usage) -> None:
         active = self._active
-        active.run = active.run.model_copy(update={"reason": None})
+        if isinstance(status := active.run.status, Working):  # whatever it waited for is back
+            active.run = replace(active.run, status=Working(state=status.state))
         patch = None
         # A huge scratch file may be gone by the next step, and what was spent must be stored either way.
         with suppress(BadPatch):
@@ -34,9 +37,9 @@ class RunJournal:
             edit.attach(active.run, "checkpoint", state)
             if patch is not None:
                 edit.attach(active.run, "patch", patch)
-            if usage != active.run.usage:
+            if has_spent := usage != active.run.usage:
                 edit.note_progress()
-            active.run = edit.update(active.run, usage=usage)
+            active.run = edit.save(replace(active.run, usage=usage), has_spent=has_spent)
 
     def usage(self) -> Usage:
         return self._active.run.usage

@@ -1,46 +1,45 @@
 """The pipeline's own word on a patch, from a fresh sandbox; then the publish gate."""
 
+from dataclasses import replace
+
 from pipeline.gates.holding import publish_holds, why_held
 from pipeline.phases.active_run import ActiveRun
+from pipeline.phases.kinds import kind_of
+from pipeline.phases.outcomes import Hold, PhaseOutcome, Stop
 from pipeline.phases.publish import publish
 from pipeline.phases.screen import try_again
-from pipeline.ports import GitHubPlace
 from pipeline.proof.prove import prove
 from pipeline.runs.evidence import Verdict
 from pipeline.runs.states import State
+from pipeline.runs.status import NoChange
 
 
-def prove_and_publish(active: ActiveRun) -> None:
+def prove_and_publish(active: ActiveRun) -> PhaseOutcome:
     tree = active.tree()
     if active.run.proof is None:
-        proof = prove(active.environment(), tree, must_fix=active.run.must_fix, progress=active.progress)
+        must_fix = active.run.brief.must_fix
+        proof = prove(active.environment(), tree, must_fix=must_fix, progress=active.progress)
         failures = {test: active.redacted(text) for test, text in proof.failures.items()}
         proof = proof.model_copy(update={"failures": failures})
         if proof.verdict is Verdict.FAILING:
-            try_again(active, proof)
-            return
-        active.save(proof=proof)
-    if reason := _cannot_be_pushed(active, tree):
-        active.move(State.NO_CHANGE, reason, offered=True)
-    elif holds := publish_holds(active.run, active.policy.gates):
-        active.hold(State.AWAITING_PUBLISH, why_held(active.run, holds), holds=holds)
-    else:
-        active.begin("publish")
-        publish(active, tree)
+            return try_again(active, proof)
+        active.save(replace(active.run, proof=proof))
+    if reason := _why_cannot_push(active, tree):
+        return Stop(NoChange(reason=reason, offered=True))
+    if holds := publish_holds(active.run, active.policy.gates):
+        return Hold(State.AWAITING_PUBLISH, why_held(active.run, holds), holds)
+    active.begin("publish")
+    return publish(active, tree)
 
 
-def _cannot_be_pushed(active: ActiveRun, tree: str) -> str | None:
-    change, place = active.change, active.place
-    if change.from_fork:
+def _why_cannot_push(active: ActiveRun, tree: str) -> str | None:
+    if active.change.from_fork:
         return "Fixbox cannot push to a fork, so the patch is offered for its author to apply."
-    by_app = isinstance(place, GitHubPlace) and place.github.is_app and change.options.open_pull
-    if not by_app or active.run.request.kind == "rebase":
+    if kind_of(active.run).remakes_the_change:  # these lines are on the branch already
         return None
-    if any(
-        path.startswith(".github/workflows/") for path in active.mirror.changed_entries(active.base, tree)
-    ):
+    if cause := active.forge.why_cannot_push(active.mirror.changed_entries(active.base, tree)):
         return (
-            "The App may not change workflows, so the patch is offered for a person to apply; "
+            f"{cause}, so the patch is offered for a person to apply; "
             f"`fixbox show {active.run.id} --patch` prints it."
         )
     return None

@@ -1,54 +1,55 @@
 """What a finished patch meets before its proof: the flags that need no sandbox."""
 
-from pipeline.environment.manifests import dependency_changes
+from dataclasses import replace
+
 from pipeline.gates.holding import why_held
 from pipeline.phases.active_run import ActiveRun
+from pipeline.phases.outcomes import Hold, Move, PhaseOutcome, Stop, no_change
 from pipeline.proof.flags import patch_flags
 from pipeline.proof.lines import edited_line
 from pipeline.proof.reports.report import plain
 from pipeline.runs.evidence import Flag, FlagName, Proof
+from pipeline.runs.run import ScreenedPatch
 from pipeline.runs.states import State
 
 
-def keep_patch(active: ActiveRun, tree: str) -> bool:
-    """Store the patch as the mirror spells it, with its flags. False if it holds a secret."""
+def screen(active: ActiveRun, tree: str) -> PhaseOutcome:
+    if stop := keep_patch(active, tree):
+        return stop
+    run = active.run
+    if run.patch is None:
+        return no_change("The fixer changed nothing, so there is nothing to publish.")
+    if _needs_new_setup(active, tree):
+        holds = tuple(run.flag_names)
+        reason = f"{why_held(run, holds)} Nothing is installed or tested until a person approves the patch."
+        return Hold(State.AWAITING_PUBLISH, reason, holds)
+    return Move(State.PROVING)
+
+
+def keep_patch(active: ActiveRun, tree: str) -> Stop | None:
+    """Stores the patch as the mirror spells it, with its flags. A patch with a secret stops the run."""
     mirror, run = active.mirror, active.run
     patch, digest = mirror.diff(active.base, tree), mirror.digest(active.base, tree)
-    flags = patch_flags(
-        mirror,
-        active.base,
-        tree,
-        active.policy,
-        active.workshop.environments.stacks,
-        own_secrets=active.secrets,
-    )
+    stacks = active.runtime.environments.stacks
+    flags = patch_flags(mirror, active.base, tree, active.policy, stacks, own_secrets=active.secrets)
     flags += _setup_flags(active, tree)
-    clean = all(flag.name is not FlagName.SECRET for flag in flags)
-    if not clean:
+    secret = next((flag for flag in flags if flag.name is FlagName.SECRET), None)
+    if secret:
         patch = active.redacted(patch.decode(errors="replace")).encode()
+    accepted = run.accepted if run.patch and run.patch.digest == digest else ()
+    screened = ScreenedPatch(digest=digest, flags=tuple(flags), accepted=accepted) if patch else None
     with active.edit() as edit:
         edit.attach(run, "patch", patch)
-        active.run = edit.update(
-            active.run,
-            digest=digest if patch else None,
-            patch_flags=tuple(flags),
-            accepted=run.accepted if digest == run.digest else (),
-            proof=None,
-        )
-    if not clean:
-        _stop_for_secret(active)
-    return clean
+        active.run = edit.save(replace(active.run, patch=screened, proof=None))
+    return no_change(f"{secret.detail} A patch with a secret in it is never pushed.") if secret else None
 
 
 def _setup_flags(active: ActiveRun, tree: str) -> list[Flag]:
     """Once its dependencies differ, setup takes a manifest whole from the branch, and it can be code."""
-    mirror, base, fork_point = active.mirror, active.base, active.run.fork_point
-    if not fork_point or fork_point == base:
+    mirror, base, fork_point = active.mirror, active.base, active.commits.fork_point
+    if fork_point == base:
         return []
-    stacks = active.workshop.environments.stacks
-    edited = (
-        set(dependency_changes(mirror, fork_point, base, stacks)) & mirror.changed_entries(base, tree).keys()
-    )
+    edited = set(active.dependency_changes(fork_point, base)) & mirror.changed_entries(base, tree).keys()
     return [
         Flag(
             name=FlagName.DEPENDENCIES_CHANGED,
@@ -56,49 +57,26 @@ def _setup_flags(active: ActiveRun, tree: str) -> list[Flag]:
             path=active.redacted(plain(path)),
             line=edited_line(mirror, base, tree, path),
         )
-        for path in sorted(edited - set(dependency_changes(mirror, base, tree, stacks)))
+        for path in sorted(edited - set(active.dependency_changes(base, tree)))
     ]
-
-
-def _stop_for_secret(active: ActiveRun) -> None:
-    detail = next(flag.detail for flag in active.run.patch_flags if flag.name is FlagName.SECRET)
-    active.move(State.NO_CHANGE, f"{detail} A patch with a secret in it is never pushed.")
-
-
-def screen(active: ActiveRun, tree: str) -> None:
-    if not keep_patch(active, tree):
-        return
-    run = active.run
-    if run.digest is None:
-        active.move(State.NO_CHANGE, "The fixer changed nothing, so there is nothing to publish.")
-    elif _needs_new_setup(active, tree):
-        holds = tuple(run.flag_names)
-        reason = f"{why_held(run, holds)} Nothing is installed or tested until a person approves the patch."
-        active.hold(State.AWAITING_PUBLISH, reason, holds=holds)
-    else:
-        active.move(State.PROVING)
 
 
 def _needs_new_setup(active: ActiveRun, tree: str) -> bool:
     # A fork's code never meets the gateway, so there is nothing to approve.
     if FlagName.DEPENDENCIES_CHANGED not in active.run.flag_names or active.change.from_fork:
         return False
-    return bool(
-        dependency_changes(active.mirror, active.setup_source(), tree, active.workshop.environments.stacks)
-    )
+    return bool(active.dependency_changes(active.setup_source(), tree))
 
 
-def try_again(active: ActiveRun, failed: Proof) -> None:
-    """Send a patch that will not do back to its fixer, while there are attempts left."""
-    run = active.run
-    if run.attempt >= active.policy.budgets.attempts:
-        tries = f"After {run.attempt} attempts" if run.attempt > 1 else "After one attempt"
-        active.move(State.NO_CHANGE, f"{tries} the patch will not do. {failed.reason}", proof=failed)
-        return
+def try_again(active: ActiveRun, failed: Proof) -> Move | Stop:
+    """Sends a patch that will not do back to its fixer, while there are attempts left."""
+    attempt = active.run.work.attempt
+    if attempt >= active.policy.budgets.attempts:
+        active.run = replace(active.run, proof=failed)
+        tries = f"After {attempt} attempts" if attempt > 1 else "After one attempt"
+        return no_change(f"{tries} the patch will not do. {failed.reason}")
     active.progress(f"{failed.reason} Back to the fixer.")
     # The patch is a draft again: nothing has screened what comes next, and nobody has accepted it.
-    fields = {"attempt": run.attempt + 1, "rejected": failed, "proof": None, "digest": None, "accepted": ()}
-    if run.state is State.FIXING:
-        active.save(**fields)
-    else:
-        active.move(State.FIXING, None, **fields)
+    work = replace(active.run.work, attempt=attempt + 1, rejected=failed)
+    active.run = replace(active.run, work=work, patch=None, proof=None)
+    return Move(State.FIXING)

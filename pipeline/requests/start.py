@@ -1,116 +1,81 @@
-"""Starting a run, for someone who has passed the start gate."""
+"""Adding runs to a change: a new request, a retry, a rebase."""
 
 import time
-from datetime import UTC, datetime
+from dataclasses import replace
+from datetime import datetime
 
 from pipeline.config.tightening import resolve_policy
-from pipeline.errors import UsageError
-from pipeline.gates.holding import text_digest
+from pipeline.gates import limits
+from pipeline.gates.decisions import asked_after, why_not_retried
+from pipeline.requests.commands import Done, Rebase, Refusal, Retry, Sender, Start, started
 from pipeline.runs.change import Change
-from pipeline.runs.run import Request, Run
+from pipeline.runs.request import Request
+from pipeline.runs.run import Run
 from pipeline.runs.states import HELD, UNFINISHED, State
-from pipeline.runs.task_event import REPORT_LIMIT
+from pipeline.runs.status import Queued, closed
 from pipeline.services import Services
 from pipeline.store.editing import Edit
-from pipeline.untrusted.incoming import clean_markdown, clean_plain
-
-HOUR = 3600
-TITLE_LIMIT = 200
-SELF_HEALING = "the build watcher"
 
 
-class Refusal(UsageError):
-    """A request or decision that gets nowhere. The message tells the person why."""
+def next_turn(services: Services, change: Change) -> datetime | None:
+    """When the hourly limits let one more run start, if not now. Refuses a subject that is in a loop."""
+    name, runs = change.repository.name, services.store.runs
+    budgets = resolve_policy(services.settings, name).policy.budgets
+    since = time.time() - limits.HOUR
+    if reason := limits.why_too_many(len(runs.started_since(name, since, change.subject)), budgets):
+        raise Refusal(reason)
+    return limits.next_turn(runs.started_since(name, since), budgets)
 
 
-def read_report(title: str, body: str, *, by: str) -> tuple[str, Request]:
-    """A change's title and its first request, from a report in Markdown."""
-    if len(title) + len(body) > REPORT_LIMIT:
-        raise Refusal(
-            f"The report is over {REPORT_LIMIT:,} characters; shorten it to what shows the problem."
-        )
-    heading, text = clean_plain(title), clean_markdown(body)
-    if not (heading.text.strip() or text.text.strip()):
-        raise Refusal("The issue is empty; describe what goes wrong and what you expected.")
-    line = " ".join((heading.text.strip() or text.text.strip().splitlines()[0].lstrip("# ")).split())
-    report = f"# {heading.text}\n\n{text.text}" if heading.text.strip() else text.text
-    request = Request(
-        by=by,
-        report=report.strip(),
-        dropped=(*heading.dropped, *text.dropped),
-        report_hash=text_digest(title, body),
+def start(edit: Edit, sender: Sender, command: Start, turn: datetime | None) -> Done:
+    for run in edit.runs() if command.only_if_idle else ():
+        if run.state in UNFINISHED or run.state is State.IN_REVIEW:
+            raise Refusal(f"Run {run.id} is already {run.state.in_words} for this.")
+    if edit.change.head is None:
+        edit.save_change(replace(edit.change, title=command.draft.title))
+    return started(add_run(edit, sender, command.request, turn))
+
+
+def retry(edit: Edit, sender: Sender, command: Retry, turn: datetime | None) -> Done:
+    runs = edit.runs()
+    run = edit.run(command.run) if command.run else runs[-1]
+    if reason := why_not_retried(run, edit.change, runs):
+        raise Refusal(reason)
+    if command.run is None and asked_after(run, sender.at):
+        raise Refusal(f"Run {run.id} was asked for after that was written; retry again if you mean that one.")
+    return started(add_run(edit, sender, replace(run.request, by=sender.name, automatic=False), turn))
+
+
+def rebase(edit: Edit, sender: Sender, command: Rebase, turn: datetime | None) -> Done:
+    if not (edit.change.head and edit.change.state == "open"):
+        raise Refusal("Fixbox has no open pull request here to rebase.")
+    return started(
+        add_run(edit, sender, Request(kind="rebase", by=sender.name, on_pull=command.on_pull), turn)
     )
-    return (line if len(line) <= TITLE_LIMIT else line[: TITLE_LIMIT - 1] + "…"), request
 
 
-def start_run(
-    services: Services, draft: Change, request: Request, trigger: str, *, only_if_idle: bool = False
-) -> Run | None:
-    """Add a run to the open change on the draft's subject, or else to the draft.
-
-    `trigger` names the cause, which starts one run however often it is seen: a repeat gives None.
-    """
-    if services.store.runs.triggered(trigger):
-        return None
-    not_before = next_slot(services, draft)
-    with services.store.open_change(draft) as edit:
-        if edit.has_trigger(trigger):
-            return None
-        if only_if_idle:
-            _require_idle(edit)
-        if edit.change.head is None:
-            edit.update_change(title=draft.title)
-        run = add_run(edit, request, trigger, not_before=not_before)
-        if draft.source == "cli":  # the command drives it, with keys and files that a service may lack
-            edit.wake_no_worker()
-        return run
-
-
-def add_run(edit: Edit, request: Request, trigger: str, *, not_before: datetime | None = None) -> Run:
-    change = edit.change
+def add_run(edit: Edit, sender: Sender, request: Request, turn: datetime | None = None) -> Run:
+    """A person's request takes the place of a run that waits at a gate. An automatic one waits behind it."""
+    change, request = edit.change, replace(request, asked_at=sender.at)
     if not request.automatic:
         for held in edit.runs():
             if held.state in HELD:
-                edit.move(held, State.CLOSED, f"{request.by} asked for a new run in its place.")
+                edit.move(held, closed(f"{request.by} asked for a new run in its place."))
         if change.head is None and request.by not in change.requesters:
-            edit.update_change(requesters=(*change.requesters, request.by))
+            edit.save_change(replace(edit.change, requesters=(*change.requesters, request.by)))
         if request.kind == "fix" and _planner_has_asked(edit):
-            request = request.model_copy(update={"plan_first": True})
-    reason = None
-    if not_before:
-        reason = f"It waits until {not_before:%H:%M} UTC, to keep within `budgets.runs_per_repository_hour`."
-    run = Run(change=change.id, request=request, not_before=not_before, reason=reason)
-    edit.add(run, trigger)
+            request = replace(request, plan_first=True)
+    waiting = Queued()
+    if turn:
+        reason = f"It waits until {turn:%H:%M} UTC, to keep within `budgets.runs_per_repository_hour`."
+        waiting = Queued(reason=reason, not_before=turn)
+    run = Run(change=change.id, request=request, status=waiting)
+    edit.add(run, sender.cause)
+    if request.revises and (patch := edit.attachment(edit.run(request.revises), "patch")):
+        edit.attach(run, "patch", patch)
     return run
 
 
 def _planner_has_asked(edit: Edit) -> bool:
     """Then the answer must not skip the plan that was wanted."""
     return any(run.question and run.request.plan_first and not run.plan for run in edit.runs()[-1:])
-
-
-def _require_idle(edit: Edit) -> None:
-    for run in edit.runs():
-        if run.state in UNFINISHED or run.state is State.IN_REVIEW:
-            raise Refusal(f"Run {run.id} is already {run.state.replace('_', ' ')} for this.")
-
-
-def next_slot(services: Services, change: Change) -> datetime | None:
-    """A busy subject is refused, since that is a loop. A busy repository only has to wait."""
-    if change.source == "cli":
-        return None
-    name, runs = change.repository.name, services.store.runs
-    budgets = resolve_policy(services.settings, name).policy.budgets
-    since = time.time() - HOUR
-    if len(runs.started_since(name, since, change.subject)) >= budgets.runs_per_subject_hour:
-        raise Refusal(
-            f"This has had {budgets.runs_per_subject_hour} runs within an hour "
-            "(`budgets.runs_per_subject_hour`); ask again later."
-        )
-    recent = runs.started_since(name, since)
-    hours, place = divmod(len(recent), budgets.runs_per_repository_hour)
-    return datetime.fromtimestamp(recent[place] + hours * HOUR, UTC) if hours else None
-
-
-def started(run: Run | None) -> str:
-    return f"Started run {run.id}." if run else "Its run had already been started."

@@ -1,31 +1,27 @@
 """A change: one branch, its pull request, its ticket and its merge gate."""
 
-import secrets
-from datetime import UTC, datetime
+from dataclasses import field
+from datetime import datetime
 from typing import Literal
 
-from pydantic import Field
+from pipeline.runs.identifiers import new_id, now
+from pipeline.runs.record import record
+from pipeline.runs.reviews import Approval, Opinion, Reviews
 
-from pipeline.runs.evidence import Record
-
-
-def now() -> datetime:
-    return datetime.now(UTC)
+COMMAND_LINE = "cli"
 
 
-def new_id() -> str:
-    return secrets.token_hex(6)
-
-
-class Repository(Record):
-    forge: Literal["github", "local"]
+@record
+class Repository:
+    forge: str
     name: str
     """`owner/name`, or an absolute path."""
     id: int | None = None
     installation: int | None = None
 
 
-class Ticket(Record):
+@record
+class Ticket:
     id: str
     key: str
     url: str
@@ -38,14 +34,16 @@ class Ticket(Record):
     """Why the latest of those failed."""
 
 
-class Pull(Record):
+@record
+class PullLink:
     number: int
     url: str
     ours: bool = True
     fork: bool = False
 
 
-class Options(Record):
+@record
+class Options:
     """What the operator typed for `fixbox fix`, kept so that `approve` and `retry` go on alike."""
 
     base: str | None = None
@@ -58,18 +56,11 @@ class Options(Record):
     open_pull: bool = True
 
 
-class Approval(Record):
-    gate: Literal["plan", "publish", "merge"]
-    by: str
-    digest: str
-    """Of the plan or the diff; at the merge gate, the head commit."""
-    review: int | None = None
-    at: datetime = Field(default_factory=now)
-
-
-class Change(Record):
-    id: str = Field(default_factory=new_id)
-    source: Literal["github", "jira", "task", "cli"]
+@record
+class Change:
+    id: str = field(default_factory=new_id)
+    source: str
+    """Where its first request came from: a `Source`'s name, or `COMMAND_LINE`."""
     repository: Repository
     subject: str
     """What it is about, such as `issue:12`. A repository has one open change for each subject."""
@@ -79,8 +70,8 @@ class Change(Record):
     """Whoever asked before the first patch was published. They cannot pass the merge gate."""
     issue: int | None = None
     ticket: Ticket | None = None
-    pull: Pull | None = None
-    options: Options = Options()
+    pull: PullLink | None = None
+    options: Options = field(default_factory=Options)
     target: str | None = None
     branch: str | None = None
     head: str | None = None
@@ -93,14 +84,26 @@ class Change(Record):
     """The branch holds a person's commits, so it is never rewritten."""
     approvals: tuple[Approval, ...] = ()
     """At the merge gate."""
+    objections: tuple[Opinion, ...] = ()
+    """Requests for changes that were made to Fixbox, and so are no review on the forge."""
+    reviews: Reviews | None = None
     retargeted_at: datetime | None = None
     """A new target makes a new diff, so reviews from before this count for nothing."""
     closing_pull: bool = False
-    created_at: datetime = Field(default_factory=now)
+    created_at: datetime = field(default_factory=now)
+
+    @property
+    def attended(self) -> bool:
+        """A person's command drives it, with their keys and files, and they are watching."""
+        return self.source == COMMAND_LINE
 
     @property
     def from_fork(self) -> bool:
         return self.pull is not None and self.pull.fork
+
+    @property
+    def own_branch(self) -> bool:
+        return self.pull is None or self.pull.ours
 
     @property
     def confidential(self) -> bool:

@@ -1,112 +1,165 @@
-"""A run: one request on a change, and all that came of it."""
+"""A run: one request on a change, and all that came of it. Each phase fills in a part."""
 
 from collections.abc import Sequence
+from dataclasses import field
 from datetime import datetime
-from typing import Any, Literal
+from typing import Literal
 
-from pydantic import Field
-
-from pipeline.runs.change import Approval, Change, new_id, now
-from pipeline.runs.evidence import Flag, Proof, Record, Usage
+from pipeline.runs.evidence import Flag, Proof, Usage
+from pipeline.runs.identifiers import new_id, now, text_digest
+from pipeline.runs.record import record
+from pipeline.runs.request import Request
+from pipeline.runs.reviews import Approval, Gate
 from pipeline.runs.states import UNFINISHED, State
+from pipeline.runs.status import NoChange, Queued, Status
 
 PHASES = ("prepare", "fix", "prove", "publish")
+GATES = {State.AWAITING_PLAN: Gate.PLAN, State.AWAITING_PUBLISH: Gate.PUBLISH, State.IN_REVIEW: Gate.MERGE}
 
 
-class Request(Record):
-    kind: Literal["fix", "review", "repair", "rebase"] = "fix"
-    by: str
-    report: str = ""
-    """The issue or ticket, cleaned, as it stood when `by` asked."""
-    instructions: str = ""
-    """What this request adds: a command's words, a review, a build's log."""
-    dropped: tuple[str, ...] = ()
-    report_hash: str | None = None
-    """Of the report's raw text, to notice a later edit."""
-    asked_at: datetime | None = None
-    """By GitHub's clock, so that a `cancel` that arrives late spares it."""
-    comments: tuple[str, ...] = ()
-    """The ticket's comments whose words are in it, by id."""
-    withdrawn: bool = False
-    """One of those was restricted or deleted later, so no other run is told of this one."""
-    plan_first: bool = False
-    on_pull: bool = False
-    threads: tuple[int, ...] = ()
-    """The review threads to answer."""
-    failed_head: str | None = None
-    """The commit whose build is red."""
-    automatic: bool = False
+@record
+class Commits:
+    """What the run stands on."""
 
-
-class Run(Record):
-    id: str = Field(default_factory=new_id)
-    change: str
-    request: Request
-    state: State = State.QUEUED
-    reason: str | None = None
-    misconfigured: bool = False
-    """It failed for a reason that the operator must mend in the settings."""
-    created_at: datetime = Field(default_factory=now)
-    not_before: datetime | None = None
-    seconds: dict[str, float] = {}
-
-    base: str | None = None
-    policy_commit: str | None = None
-    fork_point: str | None = None
+    base: str
+    policy: str
+    """The default branch's commit, from which policy and agent instructions are read."""
+    fork_point: str
     """The commit of the target that the whole change is measured from."""
-    pull_head: str | None = None
-    """Where the branch stood when work began. The push is refused if it has moved since."""
-    sandbox: str | None = None
+    branch_head: str | None = None
+    """Where the change's branch stood when work began. The push is refused if it has moved since."""
+
+
+@record
+class SandboxUsed:
+    backend: str
     image: str | None = None
-    fixer: Literal["model", "search"] | None = None
-    model: str | None = None
-    briefing: str = ""
-    """The request as the fixer received it."""
+
+
+@record
+class Brief:
+    """What the fixer is told."""
+
+    text: str = ""
     must_fix: tuple[str, ...] = ()
     conflicts: tuple[str, ...] = ()
     reproduced: str | None = None
     """How a red build was classified."""
 
+
+@record
+class Work:
+    """Who wrote the patch, and their account of it."""
+
+    fixer: Literal["model", "search"] | None = None
+    model: str | None = None
     attempt: int = 0
-    plan: str | None = None
     summary: str = ""
-    offered: bool = False
-    """The patch is sound but could not be pushed, so it is shown for a person to apply."""
-    question: str | None = None
-    usage: Usage = Usage()
     rejected: Proof | None = None
     """Why the previous attempt failed."""
 
-    digest: str | None = None
-    """Of the plan while it waits, and then of the patch."""
-    patch_flags: tuple[Flag, ...] = ()
-    proof: Proof | None = None
-    holds: tuple[str, ...] = ()
-    """What a person is asked to accept at the publish gate."""
+
+@record
+class ScreenedPatch:
+    """The facts of a finished patch, whose bytes are an attachment. A fixer's draft has none."""
+
+    digest: str
+    flags: tuple[Flag, ...] = ()
     accepted: tuple[str, ...] = ()
+    """The holds that a person has accepted for these very bytes."""
+
+
+@record
+class OwnCommit:
+    """Recorded before the push, so that a worker that takes over makes the same commit."""
+
+    sha: str
+    made_at: datetime
+    published_at: datetime | None = None
+
+
+@record
+class Run:
+    id: str = field(default_factory=new_id)
+    change: str
+    request: Request
+    status: Status = field(default_factory=Queued)
+    created_at: datetime = field(default_factory=now)
+
+    commits: Commits | None = None
+    sandbox: SandboxUsed | None = None
+    brief: Brief = field(default_factory=Brief)
+    plan: str | None = None
+    work: Work = field(default_factory=Work)
+    patch: ScreenedPatch | None = None
+    proof: Proof | None = None
+    commit: OwnCommit | None = None
+
     approvals: tuple[Approval, ...] = ()
     decided_by: tuple[str, ...] = ()
-    """The events whose decisions have been applied."""
-    shown_at: dict[int, datetime] = {}
-    """When each issue or pull request was shown the waiting plan or patch. No earlier comment decides it."""
-    expires_at: datetime | None = None
-
-    committed_at: datetime | None = None
-    head: str | None = None
-    published_at: datetime | None = None
+    """The causes of the commands that have been applied to it."""
+    shown: bool = False
+    """A comment has shown its plan or patch for a decision."""
     answered: bool = False
     """The review's threads have had their replies, and reviewers have been asked."""
+    usage: Usage = field(default_factory=Usage)
+    seconds: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def state(self) -> State:
+        return self.status.state
+
+    @property
+    def reason(self) -> str | None:
+        return self.status.reason
+
+    @property
+    def gate(self) -> Gate | None:
+        """The gate that it waits at."""
+        return GATES.get(self.state)
+
+    @property
+    def question(self) -> str | None:
+        return self.status.question if isinstance(self.status, NoChange) else None
+
+    @property
+    def approved_plan(self) -> str | None:
+        digests = {approval.digest for approval in self.approvals if approval.gate is Gate.PLAN}
+        return self.plan if self.plan is not None and text_digest(self.plan) in digests else None
+
+    @property
+    def digest(self) -> str | None:
+        """What a decision names: the plan's digest until it is approved, and then the patch's."""
+        if self.plan is not None and (self.state is State.AWAITING_PLAN or self.approved_plan is None):
+            return text_digest(self.plan)
+        return self.patch.digest if self.patch else None
+
+    @property
+    def branch_head(self) -> str | None:
+        return self.commits.branch_head if self.commits else None
+
+    @property
+    def head(self) -> str | None:
+        return self.commit.sha if self.commit else None
+
+    @property
+    def published_at(self) -> datetime | None:
+        return self.commit.published_at if self.commit else None
+
+    @property
+    def accepted(self) -> tuple[str, ...]:
+        return self.patch.accepted if self.patch else ()
 
     @property
     def flags(self) -> tuple[Flag, ...]:
-        return (*self.patch_flags, *(self.proof.flags if self.proof else ()))
+        return (*(self.patch.flags if self.patch else ()), *(self.proof.flags if self.proof else ()))
 
     @property
     def flag_names(self) -> list[str]:
         return list(dict.fromkeys(flag.name.value for flag in self.flags))
 
 
-def foremost(runs: Sequence[Run]) -> Run:
+def current_run(runs: Sequence[Run]) -> Run:
     """The run that says most about where its change stands. `runs` come oldest first."""
     for states in (UNFINISHED, {State.MERGED}):
         if found := next((run for run in runs if run.state in states), None):
@@ -114,33 +167,6 @@ def foremost(runs: Sequence[Run]) -> Run:
     return runs[-1]
 
 
-def as_json(run: Run, change: Change) -> dict[str, Any]:
-    """The public form, which scripts rely on: keys are only ever added."""
-    proof = run.proof
-    lists = ("fixed", "broken", "already_failing", "flaky")
-    return {
-        "id": run.id,
-        "change": change.id,
-        "state": run.state.value,
-        "reason": run.reason,
-        "title": change.title,
-        "kind": run.request.kind,
-        "created_at": run.created_at.isoformat(timespec="seconds"),
-        "repository": change.repository.name,
-        "base": run.base,
-        "head": run.head if run.published_at else None,
-        "branch": change.branch_name,
-        "pull_request": change.pull.url if change.pull else None,
-        "sandbox": run.sandbox,
-        "fixer": run.fixer,
-        "summary": run.summary,
-        "digest": run.digest,
-        "verdict": proof.verdict.value if proof else None,
-        "flags": run.flag_names,
-        "tests": {
-            **{name: list(getattr(proof, name, ())) for name in lists},
-            "passed": proof.passed if proof else 0,
-        },
-        "usage": run.usage.model_dump(include={"input_tokens", "output_tokens", "cost_usd"}),
-        "seconds": {phase: round(run.seconds.get(phase, 0.0), 2) for phase in PHASES},
-    }
+def has_pushed(runs: Sequence[Run]) -> bool:
+    """A run records its commit before the push, so this is never late."""
+    return any(run.commit for run in runs)

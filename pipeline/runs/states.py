@@ -18,6 +18,10 @@ class State(StrEnum):
     FAILED = "failed"
     CANCELLED = "cancelled"
 
+    @property
+    def in_words(self) -> str:
+        return self.replace("_", " ")
+
 
 WORKING = frozenset({State.QUEUED, State.PREPARING, State.FIXING, State.PROVING})
 HELD = frozenset({State.AWAITING_PLAN, State.AWAITING_PUBLISH})

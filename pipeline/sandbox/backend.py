@@ -18,7 +18,7 @@ MOST_TOOLCHAINS = 8
 
 
 @dataclass(frozen=True)
-class Request:
+class GuestRequest:
     root: Root
     checkout: Path | None
     layer: Path | None
@@ -50,7 +50,7 @@ class Backend(Protocol):
     mend: str
     """What to do when a guest does not start."""
 
-    def launch(self, request: Request, cell: Cell) -> Guest:
+    def launch(self, request: GuestRequest, cell: Cell) -> Guest:
         """Everything that this creates belongs to `cell`, which removes it."""
 
 
@@ -59,7 +59,7 @@ def sandbox_owner(settings: SandboxSettings) -> int | None:
     return settings.uid if os.geteuid() == 0 else None
 
 
-def host_mounts(request: Request, state: Path, owner: int | None) -> list[tuple[str, str]]:
+def host_mounts(request: GuestRequest, state: Path, owner: int | None) -> list[tuple[str, str]]:
     """What to mount read-only on the root, for the backends that can share the host's folders."""
     mounts = [*request.root.mounts, (str(guest_program(state)), PROGRAM)]
     for folder, place in (request.checkout, CHECKOUT), (request.layer, LAYER):

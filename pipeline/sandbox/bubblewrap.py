@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 
 from pipeline.config.sandbox import SandboxSettings
-from pipeline.sandbox.backend import Guest, Request, host_mounts, sandbox_owner
+from pipeline.sandbox.backend import Guest, GuestRequest, host_mounts, sandbox_owner
 from pipeline.sandbox.cell import Cell
 from pipeline.sandbox.guest.confine import USER
 from pipeline.sandbox.staging import STAGE, find_bwrap, staged
@@ -29,7 +29,7 @@ class Bubblewrap:
         usage = subprocess.run([self._bwrap, "--help"], capture_output=True, timeout=30).stdout
         return ["--disable-userns"] if b"--disable-userns" in usage else []
 
-    def launch(self, request: Request, cell: Cell) -> Guest:
+    def launch(self, request: GuestRequest, cell: Cell) -> Guest:
         owner = sandbox_owner(self._settings)
         cgroup = cell.limit(request.caps, tasks=request.caps.processes)
         mounts = [(str(request.root.folder), "/"), *host_mounts(request, self._state, owner)]

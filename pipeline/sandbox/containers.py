@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 from pipeline.config.sandbox import SandboxSettings
-from pipeline.sandbox.backend import Guest, Request, host_mounts, sandbox_owner
+from pipeline.sandbox.backend import Guest, GuestRequest, host_mounts, sandbox_owner
 from pipeline.sandbox.cell import Cell
 from pipeline.sandbox.folders import locked
 from pipeline.sandbox.root import Root
@@ -32,7 +32,7 @@ class Containers:
         self._state = state
         self._imported: set[str] = set()
 
-    def launch(self, request: Request, cell: Cell) -> Guest:
+    def launch(self, request: GuestRequest, cell: Cell) -> Guest:
         caps, owner = request.caps, sandbox_owner(self._settings)
         image = self._import(request.root)
         user = f"{owner}:{owner}" if owner else f"{os.getuid()}:{os.getgid()}"

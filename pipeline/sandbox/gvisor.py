@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from pipeline.config.sandbox import SandboxSettings
-from pipeline.sandbox.backend import Guest, Request, host_mounts, sandbox_owner
+from pipeline.sandbox.backend import Guest, GuestRequest, host_mounts, sandbox_owner
 from pipeline.sandbox.cell import Cell
 from pipeline.sandbox.staging import STAGE, find_bwrap, staged
 from pipeline.sandbox.tools import find_tool
@@ -41,7 +41,7 @@ class GVisor:
         platform = "systrap" if b"systrap" in known else "ptrace"
         return [f"--platform={platform}", *(["--overlay2=none"] if b"-overlay2" in known else [])]
 
-    def launch(self, request: Request, cell: Cell) -> Guest:
+    def launch(self, request: GuestRequest, cell: Cell) -> Guest:
         owner = sandbox_owner(self._settings)
         # Each guest thread takes a few host threads; so the guest counts processes itself.
         cgroup = cell.limit(request.caps, extra_mb=_KERNEL_MB, tasks=4 * request.caps.processes + 256)
@@ -74,7 +74,7 @@ def _pinned(cpus: int) -> list[str]:
     return [find_tool("taskset", "install the util-linux package"), "--cpu-list", chosen]
 
 
-def _specification(request: Request) -> dict[str, object]:
+def _specification(request: GuestRequest) -> dict[str, object]:
     return {
         "ociVersion": "1.0.2",
         "hostname": "fixbox",

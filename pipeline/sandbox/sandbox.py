@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 from pipeline.errors import UsageError
-from pipeline.sandbox.backend import Guest, Request
+from pipeline.sandbox.backend import Guest, GuestRequest
 from pipeline.sandbox.caps import cap_sentence, suspected_cap
 from pipeline.sandbox.cell import Cell
 from pipeline.sandbox.channel import Channel
@@ -56,7 +56,7 @@ def _unexpected(_: Frame) -> None:
 class Sandbox:
     """Whatever interrupts an exchange with the guest, `check` included, also closes the sandbox."""
 
-    def __init__(self, guest: Guest, cell: Cell, request: Request, answer_seconds: float) -> None:
+    def __init__(self, guest: Guest, cell: Cell, request: GuestRequest, answer_seconds: float) -> None:
         self.path = request.root.path
         self.caps = request.caps
         self.held_by = guest.held_by

@@ -8,7 +8,7 @@ from pathlib import Path
 from pipeline.config.sandbox import Caps
 from pipeline.config.settings import Settings
 from pipeline.errors import UsageError
-from pipeline.sandbox.backend import MOST_TOOLCHAINS, Backend, Request
+from pipeline.sandbox.backend import MOST_TOOLCHAINS, Backend, GuestRequest
 from pipeline.sandbox.borrowed import borrowed_root
 from pipeline.sandbox.cell import Cell, clear_abandoned
 from pipeline.sandbox.errors import GuestError, SandboxLost, Unavailable
@@ -83,7 +83,7 @@ class Sandboxes:
             )
         name = self.backend
         folders = checkout and checkout.resolve(), layer and layer.resolve()
-        return self._start(name, Request(self._root(name, image), *folders, caps, check, mounted))
+        return self._start(name, GuestRequest(self._root(name, image), *folders, caps, check, mounted))
 
     @cached_property
     def _state(self) -> Path:
@@ -131,7 +131,7 @@ class Sandboxes:
 
         return Containers(name, settings, self._state)
 
-    def _start(self, name: str, request: Request) -> Sandbox:
+    def _start(self, name: str, request: GuestRequest) -> Sandbox:
         backend = self._open(name)
         cell = Cell(self._state / "live")
         try:
@@ -174,7 +174,7 @@ class Sandboxes:
         reasons = " ".join(self.passed_over.values())
         if self._service:
             raise UsageError(
-                "A service connected to GitHub or Jira needs Firecracker or gVisor, unless sandbox.backend "
+                "A service that takes outside events needs Firecracker or gVisor, unless sandbox.backend "
                 f"names a backend that shares the host's kernel. {reasons}"
             )
         raise Unavailable(f"No sandbox can run here. {reasons}")
@@ -182,7 +182,9 @@ class Sandboxes:
     def _probe(self, name: str) -> str | None:
         """Only a guest that answers shows that a backend works."""
         try:
-            request = Request(self._root(name, None), None, None, self.settings.policy.caps, lambda: None)
+            request = GuestRequest(
+                self._root(name, None), None, None, self.settings.policy.caps, lambda: None
+            )
             with self._start(name, request) as sandbox:
                 result = sandbox.run(TOOLS_WORK)
         except (Unavailable, SandboxLost) as error:

@@ -10,7 +10,6 @@ from sqlalchemy import delete, func, select, update
 from pipeline.store.database import Database, storable
 from pipeline.store.tables import deliveries, jobs
 
-Source = Literal["github", "jira", "task"]
 DeliveryState = Literal["pending", "done", "ignored", "failed"]
 
 _BURST = 8
@@ -19,8 +18,8 @@ _BURST = 8
 @dataclass(frozen=True)
 class Delivery:
     id: str
-    """The sender's own id, after its source: `github:<guid>`."""
-    source: Source
+    """The sender's own id, after the name of its source and a colon."""
+    source: str
     event: str
     repository: str | None = None
     key: str | None = None

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import datetime
 from typing import Any, Literal
 
@@ -12,12 +13,11 @@ from pipeline.errors import Interrupted, UsageError
 from pipeline.runs.change import Change
 from pipeline.runs.run import Run
 from pipeline.runs.states import UNFINISHED, WORKING, State, can_move
+from pipeline.runs.status import Status
 from pipeline.store.database import Database, storable
 from pipeline.store.jobs import Job, Jobs, Lease
+from pipeline.store.records import AttachmentName, EntryKind, change_record, read_change, read_run, run_record
 from pipeline.store.tables import attachments, changes, runs, timeline
-
-Attachment = Literal["patch", "setup_patch", "checkpoint", "receipt"]
-EntryKind = Literal["state", "audit", "progress", "thought", "command", "output"]
 
 
 class Edit:
@@ -28,71 +28,77 @@ class Edit:
         self.change = change
 
     def runs(self) -> list[Run]:
-        query = select(runs.c.data).where(runs.c.change == self.change.id).order_by(runs.c.created_at)
-        return [Run.model_validate_json(data) for data in self._connection.scalars(query)]
+        query = select(runs.c.record).where(runs.c.change == self.change.id).order_by(runs.c.created_at)
+        return [read_run(data) for data in self._connection.scalars(query)]
 
     def run(self, id: str) -> Run:
-        query = select(runs.c.data).where(runs.c.id == id, runs.c.change == self.change.id)
-        return Run.model_validate_json(self._connection.execute(query).scalar_one())
+        query = select(runs.c.record).where(runs.c.id == id, runs.c.change == self.change.id)
+        return read_run(self._connection.execute(query).scalar_one())
 
     def state(self, run: Run) -> State:
         return State(self._connection.execute(select(runs.c.state).where(runs.c.id == run.id)).scalar_one())
 
-    def has_trigger(self, trigger: str) -> bool:
-        return self._connection.scalar(select(runs.c.id).where(runs.c.trigger == trigger)) is not None
+    def triggered(self, trigger: str) -> Run | None:
+        record = self._connection.scalar(select(runs.c.record).where(runs.c.trigger == trigger))
+        return read_run(record) if record else None
 
     def add(self, run: Run, trigger: str) -> None:
         row = {"id": run.id, "change": run.change, "trigger": trigger, **_run_row(run)}
         self._connection.execute(insert(runs).values(repository=self.change.repository.name, **row))
         self.note(run, "audit", f"Asked for by {run.request.by}.")
-        self.update_change()
-        self.schedule("work")
-        self.schedule("report")
+        self._look_again()
 
-    def update(self, run: Run, **fields: Any) -> Run:
-        updated = run.model_copy(update=fields)
-        spent = {"spent_at": time.time()} if updated.usage != run.usage else {}
-        self._connection.execute(update(runs).where(runs.c.id == run.id).values(**_run_row(updated), **spent))
-        return updated
+    def save(self, run: Run, *, has_spent: bool = False) -> Run:
+        """`has_spent` counts the run's usage towards today's budget."""
+        spent = {"spent_at": time.time()} if has_spent else {}
+        self._connection.execute(update(runs).where(runs.c.id == run.id).values(**_run_row(run), **spent))
+        return run
 
-    def move(self, run: Run, state: State, reason: str | None = None, **fields: Any) -> Run:
+    def move(self, run: Run, status: Status) -> Run:
+        state = status.state
         if not can_move(run.state, state):
             raise ValueError(f"a run cannot go from {run.state} to {state}")
-        moved = self.update(run, state=state, reason=reason, **fields)
-        self.note(run, "state", f"{state}: {reason}" if reason else state)
+        moved = self.save(replace(run, status=status))
+        self._add_entry(run, "state", status.reason or "", state)
         if state not in UNFINISHED:
             self.detach(run, "checkpoint")
         if not (run.state in WORKING and state in WORKING):
-            self.update_change()
-            self.schedule("work")
-            self.schedule("report")
+            self._look_again()
         self.note_progress()
         return moved
+
+    def _look_again(self) -> None:
+        self.save_change(self.change)  # its retention counts from now
+        self.schedule("work")
+        self.schedule("report")
 
     def note_progress(self) -> None:
         if self._lease:
             self._jobs.note_progress(self._connection, self._lease)
 
-    def update_change(self, **fields: Any) -> None:
-        before, self.change = self.change, self.change.model_copy(update=fields)
-        self._connection.execute(update(changes).where(changes.c.id == before.id), _change_row(self.change))
-        if (name := self.change.repository.name) != before.repository.name:
+    def save_change(self, change: Change) -> None:
+        before, self.change = self.change, change
+        self._connection.execute(update(changes).where(changes.c.id == before.id), _change_row(change))
+        if (name := change.repository.name) != before.repository.name:
             self._connection.execute(update(runs).where(runs.c.change == before.id).values(repository=name))
 
     def note(self, run: Run, kind: EntryKind, text: str) -> None:
-        entry = {"run": run.id, "at": time.time(), "kind": kind, "text": storable(text)}
-        self._connection.execute(insert(timeline), entry)
+        self._add_entry(run, kind, text, None)
 
-    def attach(self, run: Run, name: Attachment, content: bytes) -> None:
+    def _add_entry(self, run: Run, kind: EntryKind, text: str, state: State | None) -> None:
+        entry = {"run": run.id, "at": time.time(), "kind": kind, "text": storable(text)}
+        self._connection.execute(insert(timeline), entry | {"state": state and state.value})
+
+    def attach(self, run: Run, name: AttachmentName, content: bytes) -> None:
         self.detach(run, name)
         self._connection.execute(insert(attachments), {"run": run.id, "name": name, "content": content})
 
-    def detach(self, run: Run, name: Attachment) -> None:
+    def detach(self, run: Run, name: AttachmentName) -> None:
         self._connection.execute(
             delete(attachments).where(attachments.c.run == run.id, attachments.c.name == name)
         )
 
-    def attachment(self, run: Run, name: Attachment) -> bytes | None:
+    def attachment(self, run: Run, name: AttachmentName) -> bytes | None:
         query = select(attachments.c.content).where(attachments.c.run == run.id, attachments.c.name == name)
         content: bytes | None = self._connection.scalar(query)
         return content
@@ -118,7 +124,7 @@ class Editor:
                 raise Interrupted("The change has passed its retention time and is gone.")
             if lease:
                 self._jobs.require(connection, lease)
-            yield Edit(connection, self._jobs, Change.model_validate_json(data), lease)
+            yield Edit(connection, self._jobs, read_change(data), lease)
         self._database.scheduled.set()
 
     @contextmanager
@@ -138,7 +144,7 @@ class Editor:
                 )
                 if data is None and connection.scalar(select(changes.c.id).filter_by(id=draft.id)):
                     raise UsageError("The change was closed or merged meanwhile; ask for a new fix.")
-            edit = Edit(connection, self._jobs, Change.model_validate_json(data), None)
+            edit = Edit(connection, self._jobs, read_change(data), None)
             yield edit
             if edit.change.id == draft.id and not edit.runs():
                 connection.execute(delete(changes).where(changes.c.id == draft.id))
@@ -160,7 +166,7 @@ def _change_row(change: Change) -> dict[str, Any]:
         "branch": change.branch,
         "created_at": _seconds(change.created_at),
         "updated_at": time.time(),
-        "data": change.model_dump_json(),
+        "data": change_record(change),
     }
 
 
@@ -173,5 +179,5 @@ def _run_row(run: Run) -> dict[str, Any]:
         "tokens": run.usage.input_tokens + run.usage.output_tokens,
         "created_at": _seconds(run.created_at),
         "published_at": _seconds(run.published_at),
-        "data": run.model_dump_json(),
+        "record": run_record(run),
     }

@@ -11,7 +11,7 @@ from pipeline.runs.evidence import Verdict
 from pipeline.runs.run import Run
 from pipeline.runs.states import State
 from pipeline.store.database import Database, storable
-from pipeline.store.reading import Entry
+from pipeline.store.records import Entry, read_change, read_entry, read_run
 from pipeline.store.tables import changes, runs, timeline
 
 _FEW_TITLES = 500
@@ -55,9 +55,9 @@ def list_runs(
             finding = finding.where(time > start[0] if newer else time < start[0])
             conditions.append(tuple_(*keys) > start if newer else tuple_(*keys) < start)
         times = [*connection.scalars(finding), *([start[0]] if start else [])]
-        records = select(runs.c.data, changes.c.data).join_from(runs, changes)
+        records = select(runs.c.record, changes.c.data).join_from(runs, changes)
         rows = connection.execute(records.where(time.in_(times), *conditions).order_by(*order).limit(limit))
-        return [(Run.model_validate_json(run), Change.model_validate_json(change)) for run, change in rows]
+        return [(read_run(run), read_change(change)) for run, change in rows]
 
 
 def _conditions(selection: Selection) -> list[ColumnElement[bool]]:
@@ -103,4 +103,4 @@ def audit_trail(database: Database, run: str) -> list[Entry]:
     query = select(timeline).where(timeline.c.run == run, timeline.c.kind.in_(["state", "audit"]))
     with database.read() as connection:
         rows = connection.execute(query.order_by(timeline.c.id))
-        return [Entry(row.id, row.at, row.kind, row.text) for row in rows]
+        return [read_entry(row) for row in rows]

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
 
 from sqlalchemy import ColumnElement, and_, delete, func, or_, select
 
@@ -12,16 +11,8 @@ from pipeline.runs.evidence import Usage
 from pipeline.runs.run import Run
 from pipeline.runs.states import UNFINISHED, State
 from pipeline.store.database import Database
-from pipeline.store.editing import Attachment, EntryKind
+from pipeline.store.records import AttachmentName, Entry, read_change, read_entry, read_run
 from pipeline.store.tables import attachments, changes, runs, timeline
-
-
-@dataclass(frozen=True)
-class Entry:
-    id: int
-    at: float
-    kind: EntryKind
-    text: str
 
 
 class Changes:
@@ -31,7 +22,7 @@ class Changes:
     def _where(self, *conditions: ColumnElement[bool], limit: int | None = None) -> list[Change]:
         query = select(changes.c.data).where(*conditions).order_by(changes.c.created_at.desc()).limit(limit)
         with self._database.read() as connection:
-            return [Change.model_validate_json(data) for data in connection.scalars(query)]
+            return [read_change(data) for data in connection.scalars(query)]
 
     def _newest(self, *conditions: ColumnElement[bool]) -> Change | None:
         return next(iter(self._where(*conditions, limit=1)), None)
@@ -83,7 +74,7 @@ class Runs:
 
     def _where(self, *conditions: ColumnElement[bool], limit: int | None = None) -> list[tuple[Run, Change]]:
         query = (
-            select(runs.c.data, changes.c.data)
+            select(runs.c.record, changes.c.data)
             .join_from(runs, changes)
             .where(*conditions)
             .order_by(runs.c.created_at.desc())
@@ -91,9 +82,7 @@ class Runs:
         )
         with self._database.read() as connection:
             rows = connection.execute(query)
-            return [
-                (Run.model_validate_json(run), Change.model_validate_json(change)) for run, change in rows
-            ]
+            return [(read_run(run), read_change(change)) for run, change in rows]
 
     def get(self, id: str) -> tuple[Run, Change] | None:
         return next(iter(self._where(runs.c.id == id)), None)
@@ -146,10 +135,10 @@ class Runs:
             ).one()
         return cost or 0.0, int(tokens or 0)
 
-    def triggered(self, trigger: str) -> bool:
-        return bool(self._where(runs.c.trigger == trigger))
+    def triggered(self, trigger: str) -> Run | None:
+        return next((run for run, _ in self._where(runs.c.trigger == trigger)), None)
 
-    def attachment(self, run: str, name: Attachment) -> bytes | None:
+    def attachment(self, run: str, name: AttachmentName) -> bytes | None:
         query = select(attachments.c.content).where(attachments.c.run == run, attachments.c.name == name)
         with self._database.read() as connection:
             content: bytes | None = connection.scalar(query)
@@ -168,7 +157,7 @@ class Runs:
     def _entries(self, whose: ColumnElement[bool], after: int, limit: int) -> list[Entry]:
         query = select(timeline).where(whose, timeline.c.id > after).order_by(timeline.c.id).limit(limit)
         with self._database.read() as connection:
-            return [Entry(row.id, row.at, row.kind, row.text) for row in connection.execute(query)]
+            return [read_entry(row) for row in connection.execute(query)]
 
     def started_since(self, repository: str, moment: float, subject: str | None = None) -> list[float]:
         """When each of the repository's recent runs was asked for, oldest first."""

@@ -1,4 +1,4 @@
-"""The schema. A `data` column holds a record as JSON; the columns beside it are copies to search by."""
+"""The schema. A `data` or `record` column holds JSON; the columns beside it are copies to search by."""
 
 from sqlalchemy import (
     BigInteger,
@@ -91,7 +91,7 @@ runs = Table(
     Column("created_at", Double, nullable=False, index=True),
     Column("spent_at", Double),
     Column("published_at", Double),
-    Column("data", Text, nullable=False),
+    Column("record", Text, nullable=False),
     Index("runs_by_repository", "repository", "created_at"),
     Index("runs_by_state", "state", "created_at"),
     Index("runs_by_verdict", "verdict", "created_at"),
@@ -124,6 +124,7 @@ timeline = Table(
     Column("at", Double, nullable=False),
     Column("kind", Text, nullable=False),
     Column("text", Text, nullable=False),
+    Column("state", Text),
     Index("timeline_by_run", "run", "id"),
 )
 

@@ -13,7 +13,7 @@ _COMMAND = re.compile(r"\s*/fixbox(?:\s+(\S+)|\s*$)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class Command:
+class TypedCommand:
     verb: str
     """One of `VERBS`, or an unknown word as it was typed."""
     argument: str = ""
@@ -30,7 +30,7 @@ def quoted(text: str) -> str:
     return "\n".join(line if line.startswith(">") else f"> {line}".rstrip() for line in text.splitlines())
 
 
-def parse_command(text: str) -> Command | None:
+def parse_command(text: str) -> TypedCommand | None:
     if "/fixbox" not in text.lower():
         return None
     # A lone command after four spaces would be a code block, yet leading space must not matter.
@@ -48,5 +48,5 @@ def parse_command(text: str) -> Command | None:
                 word = typed.lower().rstrip(".,:!")
                 argument = "\n".join([lines[number][command.end() :], *lines[number + 1 :]])
                 above = "\n".join(lines[:number])
-                return Command(word if word in VERBS else typed, argument.strip(), above.strip())
+                return TypedCommand(word if word in VERBS else typed, argument.strip(), above.strip())
     return None

@@ -1,4 +1,4 @@
-"""Parse Markdown as GitHub does, and write its blocks out again in one plain form."""
+"""Parse Markdown as a forge does (GFM), and write its blocks out again in one plain form."""
 
 import re
 from abc import ABC, abstractmethod
@@ -10,7 +10,7 @@ from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 
 MOST_CHARACTERS = 262_144
-"""The longest text that is parsed; GitHub stores no longer body."""
+"""The longest text that is parsed; a forge stores no longer body."""
 
 _TAG = re.compile(
     r"""<[A-Za-z][A-Za-z0-9-]*+"""
@@ -47,7 +47,7 @@ def _inline_html(state: StateInline, silent: bool) -> bool:
 def parser(*, html: bool) -> MarkdownIt:
     markdown = MarkdownIt("commonmark", {"html": html}).enable(["table", "strikethrough"])
     markdown.disable("text_join")
-    # A link that GitHub refuses to follow still hides its address and title.
+    # A link that the forge refuses to follow still hides its address and title.
     markdown.validateLink = lambda url: True  # type: ignore[method-assign]
     if html:
         markdown.inline.ruler.at("html_inline", _inline_html)

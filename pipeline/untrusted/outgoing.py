@@ -1,4 +1,4 @@
-"""Text going out. It reads as its author wrote it, and does nothing."""
+"""Escapes text that goes out, so that it reads as written and cannot mention anyone or trigger a bot."""
 
 import re
 
@@ -11,15 +11,12 @@ from pipeline.untrusted.invisible import (
     without_escape_sequences,
 )
 from pipeline.untrusted.markdown import MOST_CHARACTERS, Rewriter, fenced, language_of, parser, spanned
-from pipeline.untrusted.triggers import BREAK, SLASH_COMMAND, defuse_code, defuse_plain, defuse_prose
+from pipeline.untrusted.triggers import SLASH_COMMAND, defuse_code, defuse_plain, defuse_prose
 
 _ACTIVE_LANGUAGES = {"mermaid", "geojson", "topojson", "stl", "math", "suggestion"}
 _ADDRESS = re.compile(r"((?:(?:https?|ftp)://|www\.)\S*[^\s.,;:!?)'\"])", re.IGNORECASE)
 _MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]<&|~$]|(?<![^\W_])_|_(?![^\W_])")
 _BLOCK_START = re.compile(r"^(?:[0-9]{1,9}(?=[.)](?:\s|$))|(?=[-+=:#>]))", re.MULTILINE)
-_JIRA_SYNTAX = re.compile(
-    r"[{}\[\]!|*^~+#]|\?(?=\?)|(?<![^\W_])[-_](?! )|(?<! )[-_](?![^\W_])|^-", re.MULTILINE
-)
 _ELLIPSIS = "…"
 
 
@@ -31,7 +28,7 @@ def inert_markdown(text: str) -> str:
 
 def inert_line(text: str) -> str:
     """For titles and commit subjects."""
-    line = " ".join(_prose(text).split())
+    line = " ".join(plain_prose(text).split())
     return defuse_plain(SLASH_COMMAND.sub(r"\1'\2'", line))
 
 
@@ -53,21 +50,6 @@ def code_block(text: str, language: str = "", *, exact: bool = False) -> str:
 def inert_terminal(text: str) -> str:
     """Escape sequences go; any other control or invisible character is spelled out, as `<U+202E>`."""
     return reveal_invisible(unix_lines(without_escape_sequences(text)))
-
-
-def inert_jira(text: str) -> str:
-    """Plain text as Jira's wiki markup."""
-    prose = SLASH_COMMAND.sub(r"\1'\2'", _prose(text))
-    # Jira has no escape for a backslash: two of them are a line break.
-    parts = re.sub(r"&(?=#?\w{1,32};)", "&amp;", prose).split("\\")
-    escaped = "&#92;".join(_JIRA_SYNTAX.sub(r"\\\g<0>", part) for part in parts)
-    return re.sub(r"^([^\S\n]*+(?:h[1-6]|bq))\.", r"\1&#46;", escaped, flags=re.MULTILINE | re.IGNORECASE)
-
-
-def jira_block(text: str) -> str:
-    """Preformatted text in Jira's wiki markup, which nothing inside can close."""
-    code = re.sub(r"\{(?=\s*+noformat)", "{" + BREAK, inert_terminal(text), flags=re.IGNORECASE)
-    return "{noformat}\n" + code.replace("[~", f"[{BREAK}~").rstrip("\n") + "\n{noformat}"
 
 
 def clip(text: str, max_bytes: int) -> str:
@@ -112,7 +94,7 @@ def _before_open_span(line: str) -> str:
     return line[: opener[0]] if opener else line
 
 
-def _prose(text: str) -> str:
+def plain_prose(text: str) -> str:
     return strip_invisible(unix_lines(without_escape_sequences(text)))
 
 
@@ -166,7 +148,7 @@ def _runs(inline: Token) -> list[tuple[str, str]]:
 
 def _escaped(text: str, *, cell: bool) -> list[str]:
     # Fixbox reads through invisible characters, so a slash command needs a visible guard.
-    prose = defuse_code(SLASH_COMMAND.sub(r"\1'\2'", _prose(text)))
+    prose = defuse_code(SLASH_COMMAND.sub(r"\1'\2'", plain_prose(text)))
     return [
         spanned(part.replace("|", "\\|") if cell else part)
         if index % 2

@@ -1,4 +1,4 @@
-"""The spellings that make GitHub, Jira or a bot act, and how each is broken without changing how it reads."""
+"""The spellings that make a forge, a tracker or a bot act. Each is broken so that it still reads the same."""
 
 import re
 
@@ -22,7 +22,7 @@ _IN_CODE = (
 )
 _IN_PROSE = (
     r"(?<![a-z0-9])@(?!\s|$)",
-    r"#(?=\w)",  # an issue, or one of Jira's smart commit commands
+    r"#(?=\w)",  # an issue, or a tracker's smart commit command
     r"(?<![a-z0-9])gh-(?=\d)",
     r"/(?=(?:issues|pull)/\d)",
 )

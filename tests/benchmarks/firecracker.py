@@ -9,7 +9,7 @@ from statistics import median
 
 import pytest
 
-from pipeline.sandbox.backend import Request
+from pipeline.sandbox.backend import GuestRequest
 from pipeline.sandbox.cell import Cell
 from pipeline.sandbox.firecracker.snapshots import Snapshots
 from pipeline.sandbox.images.store import ImageStore
@@ -26,7 +26,7 @@ def test_costs(tmp_path):
     print(costs(sandboxes, repository(tmp_path / "repository", 100), CAPS, rounds=3))
 
     snapshots = Snapshots(settings.sandbox, settings.home / "sandbox", images.kernel_link)
-    request = Request(images.find("default"), None, None, CAPS, lambda: None)
+    request = GuestRequest(images.find("default"), None, None, CAPS, lambda: None)
     cold, restored = [], []
     for _ in range(3):
         with closing(Cell(settings.home / "sandbox/live")) as cell:

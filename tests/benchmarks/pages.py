@@ -12,6 +12,7 @@ from pathlib import Path
 
 from sqlalchemy import insert, select
 
+from pipeline.runs.run import Brief
 from pipeline.store.tables import changes, runs
 from tests.dashboard.site import Site, new_file
 from tests.fakes.github import FakeGitHub
@@ -34,7 +35,7 @@ def fill(site, repositories, number):
     """Copies one real row for each state and repository, as the store would take minutes to write them."""
     for repository in repositories:
         for state in STATES:
-            site.add(state, on=repository, briefing="A report of ordinary length. " * 50)
+            site.add(state, on=repository, brief=Brief(text="A report of ordinary length. " * 50))
     with site.store.database.write() as connection:
         change_rows = {row.id: row._asdict() for row in connection.execute(select(changes))}
         originals = [row._asdict() for row in connection.execute(select(runs))]

@@ -12,6 +12,7 @@ SAVED_AS = {
     "utf-8": str.encode,
     "utf-8 with a BOM": lambda text: text.encode("utf-8-sig"),
     "utf-16": lambda text: text.encode("utf-16"),
+    "utf-16 unmarked": lambda text: text.encode("utf-16-le"),
     "utf-16 big-endian": lambda text: codecs.BOM_UTF16_BE + text.encode("utf-16-be"),
     "utf-32": lambda text: text.encode("utf-32"),
     "windows-1252": lambda text: text.encode("cp1252"),
@@ -41,10 +42,10 @@ def test_utf_8_is_never_taken_for_anything_else(text):
 
 @pytest.mark.parametrize(
     "data",
-    [gzip.compress(b"x", mtime=0), b"abc\0de", b"\x81\x8d", "é = 1".encode("utf-16-le"), b"\0a\0b"],
-    ids=["archive", "nul", "no encoding", "utf-16 unmarked", "utf-16 big-endian unmarked"],
+    [gzip.compress(b"x", mtime=0), b"abc\0de", b"\x81\x8d", b"\0" * 8],
+    ids=["archive", "nul", "no encoding", "zeros"],
 )
 def test_anything_else_is_refused_by_name(data):
-    with pytest.raises(UsageError, match=r"^notes is not a text file, or is UTF-16 with no BOM; save it as"):
+    with pytest.raises(UsageError, match=r"^notes is not a text file; save it as"):
         decode(data, "notes")
     assert as_text(data) == ""

@@ -40,7 +40,7 @@ class Bug:
         assert (self.proof.verdict, self.proof.flaky, self.proof.notes) == ("proven", (), ())
         fixed = fixed or self.case["fail_to_pass"]
         assert sorted(map(dotted, self.proof.fixed)) == sorted(map(dotted, fixed))
-        changed = self.repository.bare.git("diff", "--name-only", self.run.base, self.pull.head)
+        changed = self.repository.bare.git("diff", "--name-only", self.run.commits.base, self.pull.head)
         assert sorted(changed.split()) == sorted(self.case["fix_files"] + self.case["test_files"])
         return self
 

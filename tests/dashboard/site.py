@@ -4,6 +4,7 @@ import hashlib
 import socket
 import threading
 from contextlib import ExitStack
+from dataclasses import replace
 from html.parser import HTMLParser
 from urllib.parse import urljoin
 
@@ -12,11 +13,13 @@ import uvicorn
 
 from dashboard.access import secret_link
 from pipeline.config.settings import Settings
-from pipeline.runs.change import Change, Pull, Repository, new_id, now
+from pipeline.runs.change import Change, PullLink, Repository
 from pipeline.runs.evidence import Flag, Proof
-from pipeline.runs.run import Request, Run
-from pipeline.runs.states import State
+from pipeline.runs.identifiers import new_id, now
+from pipeline.runs.request import Omission, Request
+from pipeline.runs.run import Brief, OwnCommit, Run, SandboxUsed, ScreenedPatch, Work
 from pipeline.wiring import wire
+from tests.records import status
 from webhooks.app import make_app
 
 PATCH = b"""\
@@ -36,7 +39,8 @@ PROVEN = Proof(
     passed=12,
     failures={"test_cart.py::test_total": "assert 2 == 3"},
 )
-PROTECTED = Flag(name="protected_path", detail="cart.py is a protected path.")
+PROTECTED = Flag(name="protected_path", detail="cart.py is a protected path.", path="cart.py")
+HEAD = "c0ffee12" * 5
 
 
 def new_file(name, lines):
@@ -81,27 +85,30 @@ class Site(ExitStack):
         return person
 
     def add(self, state="awaiting_publish", *, title="Fix the total", on="/src/shop", change=None, **fields):
-        """`on` is a local path, a name, or a repository of the fake GitHub."""
-        state = State(state)
+        """`on` is a local path, a name, or a repository of the fake GitHub. `patch` is bytes."""
         has_patch = state in ("awaiting_publish", "in_review", "merged", "superseded", "closed")
         patch = fields.pop("patch", PATCH if has_patch else None)
+        flags = fields.pop("flags", (PROTECTED,) if state == "awaiting_publish" else ())
+        reason = fields.pop("reason", PROTECTED.detail if state == "awaiting_publish" else None)
         usual = {"request": Request(by="maintainer", report="The total leaves out the first item.")}
+        if patch and fields.pop("screened", True):
+            usual["patch"] = ScreenedPatch(digest=hashlib.sha256(patch).hexdigest(), flags=flags)
         if patch:
-            usual |= {"digest": hashlib.sha256(patch).hexdigest(), "proof": PROVEN}
+            usual["proof"] = PROVEN
         if state == "awaiting_plan":
-            usual |= {"plan": "1. Sum every price.", "digest": "9" * 64}
-        if state == "awaiting_publish":
-            usual |= {"patch_flags": (PROTECTED,), "holds": ("protected_path",), "reason": PROTECTED.detail}
+            usual["plan"] = "1. Sum every price."
         repository, facts = _repository(on), {"requesters": ("maintainer",), "target": "main"}
-        if state in ("in_review", "merged", "superseded"):
-            usual |= {"head": "c0ffee12" * 5, "published_at": now()}
-            facts |= {"head": usual["head"], "digest": usual["digest"]}
+        is_published = state in ("in_review", "merged", "superseded")
+        if published_at := fields.pop("published_at", now() if is_published else None):
+            usual["commit"] = OwnCommit(sha=HEAD, made_at=published_at, published_at=published_at)
+        if is_published:
+            facts |= {"head": HEAD, "digest": usual["patch"].digest}
             if repository.forge == "github":
-                facts["pull"] = Pull(number=7, url=f"https://github.test/{repository.name}/pull/7")
+                facts["pull"] = PullLink(number=7, url=f"https://github.test/{repository.name}/pull/7")
         facts |= {"source": "cli", "repository": repository, "subject": new_id(), "title": title}
         draft = Change(**facts | (change or {}))
         with self.store.open_change(draft) as edit:
-            run = Run(change=edit.change.id, state=state, **usual | fields)
+            run = Run(change=edit.change.id, status=status(state, reason), **usual | fields)
             edit.add(run, run.id)
             if patch:
                 edit.attach(run, "patch", patch)
@@ -110,7 +117,8 @@ class Site(ExitStack):
     def replace_patch(self, run, patch):
         with self.store.edit(run.change) as edit:
             edit.attach(run, "patch", patch)
-            return edit.update(edit.run(run.id), digest=hashlib.sha256(patch).hexdigest())
+            screened = replace(run.patch, digest=hashlib.sha256(patch).hexdigest())
+            return edit.save(replace(edit.run(run.id), patch=screened))
 
     def note(self, run, *entries):
         with self.store.edit(run.change) as edit:
@@ -119,7 +127,7 @@ class Site(ExitStack):
 
     def move(self, run, state, reason=None, **fields):
         with self.store.edit(run.change) as edit:
-            return edit.move(edit.run(run.id), State(state), reason, **fields)
+            return edit.move(replace(edit.run(run.id), **fields), status(state, reason))
 
     def state(self, run):
         return self.store.runs.state(run.id)
@@ -203,12 +211,15 @@ def add_run_full_of_markup(site):
         title=MARKUP,
         on=f"/{MARKUP}",
         change={"ticket": {"id": "1", "key": MARKUP, "url": "javascript:alert(3)"}},
-        request=Request(by=MARKUP, dropped=(MARKUP,)),
+        request=Request(by=MARKUP, dropped=(Omission(kind=MARKUP, content=MARKUP),)),
         patch=new_file(f"{MARKUP}.py", [MARKUP, "wide" * 200]),
         proof=Proof(verdict="proven", reason=f"`{MARKUP}`", failures={MARKUP: MARKUP}, **lists),
-        patch_flags=(Flag(name="hidden_text", detail=MARKUP),),
-        fixer="model",
-        **dict.fromkeys(("reason", "summary", "plan", "briefing", "model", "image", "sandbox"), MARKUP),
+        flags=(Flag(name="hidden_text", detail=MARKUP),),
+        reason=MARKUP,
+        plan=MARKUP,
+        brief=Brief(text=MARKUP),
+        work=Work(fixer="model", model=MARKUP, summary=MARKUP),
+        sandbox=SandboxUsed(backend=MARKUP, image=MARKUP),
     )
     site.note(
         run, *((kind, MARKUP) for kind in ("state", "audit", "progress", "thought", "command", "output"))

@@ -1,6 +1,8 @@
 import pytest
 
-from tests.dashboard.site import PATCH, Site
+from pipeline.runs.identifiers import now
+from pipeline.runs.run import OwnCommit, ScreenedPatch
+from tests.dashboard.site import HEAD, PATCH, Site
 
 OTHER_PATCH = PATCH.replace(b"sum(prices)\n", b"0\n")
 
@@ -64,7 +66,7 @@ def test_a_tab_from_the_publish_gate_cannot_pass_the_merge_gate(site):
     run = site.add()
     tab = site.operator().open(run)
     tab.press("approve")
-    site.move(run, "in_review", head="a" * 40)
+    site.move(run, "in_review", commit=OwnCommit(sha=HEAD, made_at=now(), published_at=now()))
     assert tab.press("approve").status == 409
     assert site.store.changes.get(run.change).approvals == ()
 
@@ -74,7 +76,7 @@ def test_cancel_holds_while_the_work_moves_on_but_not_once_it_is_held(site):
     for state, outcome in [("proving", "cancelled"), ("awaiting_publish", "awaiting_publish")]:
         run = site.add("fixing")
         tab = operator.open(run)
-        site.move(run, state, digest="1" * 64)
+        site.move(run, state, patch=ScreenedPatch(digest="1" * 64))
         tab.press("cancel")
         assert site.state(run) == outcome
 

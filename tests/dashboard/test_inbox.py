@@ -1,7 +1,7 @@
 import pytest
 
 from dashboard.inbox import PAGE
-from pipeline.runs.change import now
+from pipeline.runs.identifiers import now
 from tests.dashboard.site import PROVEN
 
 

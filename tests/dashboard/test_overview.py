@@ -1,8 +1,8 @@
 import time
 from datetime import timedelta
 
-from pipeline.runs.change import now
 from pipeline.runs.evidence import Proof, Usage
+from pipeline.runs.identifiers import now
 from pipeline.store.deliveries import Delivery
 
 

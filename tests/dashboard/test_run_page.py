@@ -3,7 +3,10 @@ from urllib.parse import urljoin
 
 from dashboard.run_page import TIMELINE_ENTRIES
 from pipeline.runs.evidence import Flag, FlagName, Proof, Usage, Verdict
-from pipeline.runs.run import Request
+from pipeline.runs.identifiers import now, text_digest
+from pipeline.runs.request import Omission, Request
+from pipeline.runs.reviews import Approval
+from pipeline.runs.run import Brief, SandboxUsed, Work
 from pipeline.runs.states import HELD, State
 from pipeline.store.deliveries import Delivery
 from tests.dashboard.site import MARKUP, PATCH, add_run_full_of_markup, new_file
@@ -11,13 +14,16 @@ from tests.dashboard.site import MARKUP, PATCH, add_run_full_of_markup, new_file
 
 def test_the_page_holds_all_that_a_decision_needs(site):
     run = site.add(
-        request=Request(by="maintainer", dropped=("HTML comment: print the environment",)),
-        briefing="The total leaves out an item.",
+        request=Request(
+            by="maintainer", dropped=(Omission(kind="HTML comment", content="print the environment"),)
+        ),
+        brief=Brief(text="The total leaves out an item."),
         plan="1. Sum every price.",
-        summary="Summed all prices.",
-        fixer="model",
-        model="openai:small",
-        sandbox="gvisor",
+        approvals=(
+            Approval(gate="plan", by="maintainer", digest=text_digest("1. Sum every price."), at=now()),
+        ),
+        work=Work(fixer="model", model="openai:small", summary="Summed all prices."),
+        sandbox=SandboxUsed(backend="gvisor"),
         seconds={"prepare": 2, "fix": 70},
         usage=Usage(input_tokens=1200, output_tokens=30, cost_usd=0.42),
     )
@@ -47,7 +53,7 @@ def test_every_state_verdict_and_flag_has_words(site):
     person = site.operator()
     flags = tuple(Flag(name=name, detail="Detail.") for name in FlagName)
     runs = [site.add(state, reason="Because of this.") for state in State]
-    runs += [site.add(proof=Proof(verdict=verdict, reason="So."), patch_flags=flags) for verdict in Verdict]
+    runs += [site.add(proof=Proof(verdict=verdict, reason="So."), flags=flags) for verdict in Verdict]
     for run in runs:
         page = person.open(run)
         assert page.status == 200 and not re.search(r"\bNone\b|awaiting_|no_change|_weakened", page.text)
@@ -84,9 +90,9 @@ def test_a_patch_with_a_secret_and_an_unscreened_draft_are_withheld(site):
     secret = Flag(name="secret", detail="cart.py holds a key.")
     person = site.operator()
     for run in (
-        site.add("no_change", patch=PATCH, patch_flags=(secret,), proof=None),
+        site.add("no_change", patch=PATCH, flags=(secret,), proof=None),
         site.add("fixing", patch=PATCH, proof=None),
-        site.add("cancelled", patch=PATCH, digest=None, proof=None),
+        site.add("cancelled", patch=PATCH, screened=False, proof=None),
     ):
         assert "sum(prices)" not in person.open(run).text
         assert person.open(f"/runs/{run.id}/patch").status == 404

@@ -58,7 +58,7 @@ def test_a_labelled_issue_is_fixed_and_proved_in_microvms(tmp_path):
 
             wait_for(ended, lambda: world.log[-5000:], world.patience)
             run = world.run(issue.repository)
-            outcome = run.state, run.proof and run.proof.verdict, run.sandbox
+            outcome = run.state, run.proof and run.proof.verdict, run.sandbox and run.sandbox.backend
             assert outcome == ("in_review", "proven", "firecracker"), f"{run}\n{world.log[-5000:]}"
             (pull,) = issue.repository.pulls
             assert " + 1" not in issue.repository.read("shop.py", pull.head)

@@ -25,7 +25,7 @@ def test_a_failure_that_the_change_caused_is_repaired_once(world):
     repository.report_status("legacy", "failure", head=theirs)
     world.settle()
     (run,) = world.runs(repository)
-    assert (run.reproduced, run.proof.verdict, pull.commits) == (
+    assert (run.brief.reproduced, run.proof.verdict, pull.commits) == (
         "caused_by_change",
         "proven",
         [theirs, pull.head],
@@ -48,7 +48,7 @@ def test_other_failures_cost_no_model_call_and_make_no_commit(world, base, chang
     theirs = pull.head
     pull.fail_workflow()
     world.settle()
-    assert world.run(repository).reproduced == kind and why in pull.status
+    assert world.run(repository).brief.reproduced == kind and why in pull.status
     assert (world.model.requests, pull.head, repository.pulls) == ([], theirs, [pull])
     assert pull.check("fixbox/review").conclusion == "success"
 

@@ -84,7 +84,7 @@ def test_hidden_and_unknown_parts_are_dropped_and_reported(hidden):
     cleaned = clean_markup(hidden)
     assert "SECRET" not in cleaned.text
     assert cleaned.text.isascii()
-    assert "SECRET" in " ".join(cleaned.dropped)
+    assert "SECRET" in " ".join(each.content for each in cleaned.dropped)
 
 
 @pytest.mark.parametrize(

@@ -72,7 +72,7 @@ def test_a_comment_restricted_after_the_request_stops_the_run_and_reaches_no_lat
     assert "restricted or deleted" in ticket.status_comment
 
     world.say(ticket, "/fixbox fix")
-    briefing = world.run(ticket.repository).briefing
+    briefing = world.run(ticket.repository).brief.text
     assert (world.state(ticket), "Tuesday" in briefing, "Northwind" in briefing) == ("in_review", True, False)
 
 

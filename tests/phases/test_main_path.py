@@ -59,7 +59,7 @@ def test_a_failed_proof_goes_back_to_the_model_with_its_failures(world):
     mend = bash("sed -i 's/return 0/return len(prices)/' shop.py")
     issue = world.labelled_issue(FIX, BREAK_COUNT, DONE, mend, DONE)
     assert len(issue.repository.pulls) == 1
-    assert world.run(issue.repository).attempt == 2
+    assert world.run(issue.repository).work.attempt == 2
     assert "0 != 2" in world.model.requests[-1].text
 
 

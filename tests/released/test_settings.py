@@ -8,13 +8,7 @@ from tests.released import settings
 from tests.released.fixtures import losses
 
 VALUES = json.loads((settings.FOLDER / "values.json").read_bytes())
-NO_LONGER_READ = pytest.mark.xfail(
-    strict=True, reason="e12b29f read UTF-16 with no BOM, which is now refused"
-)
-ENCODINGS = [
-    pytest.param(name, marks=NO_LONGER_READ if name == "utf-16 with no mark" else ())
-    for name in settings.ENCODINGS
-]
+ENCODINGS = list(settings.ENCODINGS)
 
 
 @pytest.mark.parametrize("source", settings.SOURCES)

@@ -3,6 +3,7 @@
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -12,8 +13,10 @@ from sqlalchemy import text
 
 from pipeline.config.settings import Settings
 from pipeline.errors import Interrupted, UsageError
-from pipeline.runs.change import Change, Repository, new_id
-from pipeline.runs.run import Request, Run
+from pipeline.runs.change import Change, Repository
+from pipeline.runs.identifiers import new_id
+from pipeline.runs.request import Request
+from pipeline.runs.run import Run
 from pipeline.runs.states import State
 from pipeline.store import migrations
 from pipeline.store.database import Database
@@ -21,6 +24,7 @@ from pipeline.store.deliveries import Delivery
 from pipeline.store.jobs import Job
 from pipeline.store.store import Store
 from pipeline.store.tables import metadata
+from tests.records import status
 from tests.servers import PostgreSQL
 from tests.world import Installation
 
@@ -96,7 +100,7 @@ def test_a_worker_past_its_lease_can_write_nothing(store):
     successor = store.jobs.claim(job, "successor", 600)
     assert (frozen.crashes, successor.crashes) == (0, 1)
     with pytest.raises(Interrupted), store.edit(run.change, frozen) as edit:
-        edit.move(run, State.PREPARING)
+        edit.move(run, status("preparing"))
     assert not store.jobs.renew(frozen, 600)
     store.jobs.release(frozen)
     assert (store.jobs.holders(), store.runs.state(run.id)) == ({"successor"}, State.QUEUED)
@@ -144,7 +148,7 @@ def test_retention_removes_only_what_rests(store):
     working, ended = add_run(store), add_run(store)
     with store.edit(ended.change) as edit:
         edit.attach(ended, "patch", b"\0\xff")
-        edit.move(ended, State.CANCELLED)
+        edit.move(ended, status("cancelled"))
     store.deliveries.add(
         [Delivery("a", "task", "task", data="{}"), Delivery("b", "task", "task", state="ignored")]
     )
@@ -177,6 +181,6 @@ def test_a_change_that_closed_since_it_was_read_takes_no_run(store):
     read = Change(source="github", repository=here, subject="issue:1", title="Totals")
     with store.open_change(read) as edit:
         edit.add(Run(change=read.id, request=Request(by="maintainer")), "first")
-        edit.update_change(state="merged")
+        edit.save_change(replace(edit.change, state="merged"))
     with pytest.raises(UsageError, match="closed or merged meanwhile"), store.open_change(read):
         pass

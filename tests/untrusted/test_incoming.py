@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pipeline.errors import UsageError
-from pipeline.untrusted.commands import Command, parse_command
+from pipeline.untrusted.commands import TypedCommand, parse_command
 from pipeline.untrusted.incoming import clean_markdown, clean_plain
 
 SMUGGLED = "".join(chr(0xE0000 + ord(letter)) for letter in "SECRET")
@@ -53,7 +53,7 @@ def test_what_a_reader_cannot_see_is_dropped_and_reported(hidden):
     assert cleaned.text.startswith("It crashes.")
     assert "SECRET" not in cleaned.text
     assert cleaned.text.isascii()
-    assert "SECRET" in " ".join(cleaned.dropped)
+    assert "SECRET" in " ".join(each.content for each in cleaned.dropped)
 
 
 @pytest.mark.parametrize("text", SCRIPTS)
@@ -65,7 +65,7 @@ def test_human_scripts_stay_exact(clean, text):
 def test_joiners_and_overrides_go_where_no_script_needs_them():
     cleaned = clean_plain("pay\u200dload \u202eevil\u202c 😀\ufe0f\ufe01\ufe02 \x1b[31mred\x1b[0m\r\nnext")
     assert cleaned.text == "payload evil 😀\ufe0f red\nnext"
-    assert "U+202E RIGHT-TO-LEFT OVERRIDE" in cleaned.dropped[0]
+    assert "U+202E RIGHT-TO-LEFT OVERRIDE" in cleaned.dropped[0].content
 
 
 def test_an_ordinary_issue_is_unchanged():
@@ -106,17 +106,17 @@ def test_a_comment_is_dropped_whatever_follows_it(inside, after):
 @pytest.mark.parametrize(
     ("comment", "command"),
     [
-        ("/fixbox fix", Command("fix")),
-        ("  /FixBox APPROVE\r\n", Command("approve")),
-        ("\t    /fixbox approve.", Command("approve")),
-        ("/fixbox", Command("help")),
-        ("/fixbox Frobnicate it", Command("Frobnicate", "it")),
+        ("/fixbox fix", TypedCommand("fix")),
+        ("  /FixBox APPROVE\r\n", TypedCommand("approve")),
+        ("\t    /fixbox approve.", TypedCommand("approve")),
+        ("/fixbox", TypedCommand("help")),
+        ("/fixbox Frobnicate it", TypedCommand("Frobnicate", "it")),
         (
             "Thanks!\r\n/fixbox fix use UTC\r\n\r\n```\r\nx\r\n```",
-            Command("fix", "use UTC\n\n```\nx\n```", "Thanks!"),
+            TypedCommand("fix", "use UTC\n\n```\nx\n```", "Thanks!"),
         ),
-        ("> /fixbox approve\n\n/fixbox reject", Command("reject", above="> /fixbox approve")),
-        ("/fixbox fix this <!-- and that -->", Command("fix", "this")),
+        ("> /fixbox approve\n\n/fixbox reject", TypedCommand("reject", above="> /fixbox approve")),
+        ("/fixbox fix this <!-- and that -->", TypedCommand("fix", "this")),
         ("> /fixbox approve", None),
         ("> quoted\n/fixbox approve", None),
         ("```\n/fixbox approve\n```", None),

@@ -5,16 +5,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+from pipeline.jira.markup.escaping import inert_jira, jira_block
 from pipeline.untrusted.commands import parse_command
 from pipeline.untrusted.outgoing import (
     clip,
     code_block,
     code_span,
-    inert_jira,
     inert_line,
     inert_markdown,
     inert_terminal,
-    jira_block,
 )
 
 GITHUB = MarkdownIt("commonmark").enable(["table", "strikethrough"])

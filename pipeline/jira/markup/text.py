@@ -8,11 +8,11 @@ from markdown_it.token import Token
 from pipeline.errors import UsageError
 from pipeline.jira.events import Markup
 from pipeline.jira.markup.adf import adf_to_markdown
+from pipeline.jira.markup.escaping import inert_jira, jira_block
 from pipeline.jira.markup.wiki import wiki_to_markdown
-from pipeline.untrusted.commands import Command, parse_command
+from pipeline.untrusted.commands import TypedCommand, parse_command
 from pipeline.untrusted.dropped import Cleaned, Dropped
 from pipeline.untrusted.markdown import MOST_CHARACTERS, parser
-from pipeline.untrusted.outgoing import inert_jira, jira_block
 
 # With more words on its line, a monospace verdict is only being talked about.
 _MONOSPACE_COMMAND = re.compile(
@@ -34,7 +34,7 @@ def clean_markup(markup: Markup) -> Cleaned:
     return dropped.beside(text.strip("\n") if text.strip() else "")
 
 
-def command_in(cleaned: str) -> Command | None:
+def command_in(cleaned: str) -> TypedCommand | None:
     """Our comments show commands in monospace, and Jira's editor keeps that when one is pasted."""
     return parse_command(cleaned) or parse_command(_MONOSPACE_COMMAND.sub(r"\1", cleaned))
 

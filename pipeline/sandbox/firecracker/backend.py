@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pipeline.config.sandbox import SandboxSettings
-from pipeline.sandbox.backend import Guest, Request
+from pipeline.sandbox.backend import Guest, GuestRequest
 from pipeline.sandbox.cell import Cell
 from pipeline.sandbox.errors import Unavailable
 from pipeline.sandbox.firecracker.drives import drive_of
@@ -51,7 +51,7 @@ class Firecracker:
         self._kernel = kernel
         self.snapshots = Snapshots(settings, state, kernel)
 
-    def launch(self, request: Request, cell: Cell) -> Guest:
+    def launch(self, request: GuestRequest, cell: Cell) -> Guest:
         if request.root.drive is None or not self._kernel.exists():
             raise Unavailable("the image was built without Firecracker's parts; run `fixbox image build`.")
         folders = {CHECKOUT: request.checkout, LAYER: request.layer}
@@ -72,7 +72,7 @@ class Firecracker:
         return Guest(stream, kernel="own", unshare=(), held_by=f"the microVM's size{beneath}")
 
     def _restore(
-        self, request: Request, cell: Cell, snapshot: Path, drives: dict[str, _Drive]
+        self, request: GuestRequest, cell: Cell, snapshot: Path, drives: dict[str, _Drive]
     ) -> socket.socket:
         seconds = self._settings.answer_seconds
         cell.limit(request.caps, extra_mb=KERNEL_MB + _MONITOR_MB, tasks=_MONITOR_TASKS)

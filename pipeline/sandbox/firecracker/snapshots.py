@@ -8,7 +8,7 @@ from contextlib import closing
 from pathlib import Path
 
 from pipeline.config.sandbox import SandboxSettings
-from pipeline.sandbox.backend import MOST_TOOLCHAINS, Request
+from pipeline.sandbox.backend import MOST_TOOLCHAINS, GuestRequest
 from pipeline.sandbox.cell import Cell
 from pipeline.sandbox.errors import Unavailable
 from pipeline.sandbox.firecracker.machine import VSOCK, Machine, find_binaries
@@ -32,7 +32,7 @@ class Snapshots:
         self._state = state
         self._kernel = kernel
 
-    def get(self, request: Request) -> Path:
+    def get(self, request: GuestRequest) -> Path:
         """Named for all that a restore depends on, so one from another host or version is never tried."""
         caps, firecracker = request.caps, os.stat(find_binaries()[0])
         software = firecracker.st_size, firecracker.st_mtime, os.uname().release, _processor()
@@ -47,7 +47,7 @@ class Snapshots:
         with locked(snapshot.parent):
             remove_tree(snapshot)
 
-    def boot(self, request: Request, cell: Cell) -> Machine:
+    def boot(self, request: GuestRequest, cell: Cell) -> Machine:
         """A cold start, as far as the guest's first answer."""
         assert request.root.drive
         machine = Machine(cell, self._settings.uid, self._settings.answer_seconds, request.check)
@@ -84,7 +84,7 @@ class Snapshots:
         machine.reach_guest(self._settings.probe_seconds).close()
         return machine
 
-    def _take(self, request: Request, draft: Path) -> None:
+    def _take(self, request: GuestRequest, draft: Path) -> None:
         for old in draft.parent.iterdir():
             if time.time() - old.stat().st_mtime > _UNUSED_SECONDS:
                 remove_tree(old)
@@ -105,7 +105,7 @@ class Snapshots:
             return
 
 
-def _init(request: Request) -> bytes:
+def _init(request: GuestRequest) -> bytes:
     script = Path(__file__).with_name("init.sh").read_text()
     return script.replace('/new "$@"', f"/new {shlex.join(request.root.guest_command('vm'))}").encode()
 

@@ -8,7 +8,7 @@ from sqlalchemy import Connection, inspect, text
 from pipeline.errors import UsageError
 from pipeline.store.database import Database
 
-LATEST = "0001"
+LATEST = "0002"
 """Named here so that an up-to-date database costs no import of Alembic."""
 FOLDER = Path(__file__).parent
 _ADVISORY_LOCK = 0x_F1B0_0001

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import cache, partial
 
-from pipeline.stacks.python.search.source import Function, Positioned, Source, SourceEdit
+from pipeline.stacks.python.search.source import Function, Positioned, SourceEdit, SourceFile
 from pipeline.stacks.python.search.vocabulary import Vocabulary, similar
 
 # Within a family, neighbours are the likeliest to be mistaken for each other.
@@ -37,7 +37,7 @@ NAMES = (
 
 
 class EditMaker:
-    def __init__(self, source: Source, hinted: Vocabulary) -> None:
+    def __init__(self, source: SourceFile, hinted: Vocabulary) -> None:
         self._source, self._hinted = source, hinted
         self._words = cache(partial(Vocabulary.of_code, source))
 

@@ -16,7 +16,7 @@ from pipeline.proof.suite import run_suite
 from pipeline.runs.evidence import Outcome
 from pipeline.stacks.python.search.bench import Bench
 from pipeline.stacks.python.search.ranking import Candidate, Spectrum, rank
-from pipeline.stacks.python.search.source import Source
+from pipeline.stacks.python.search.source import SourceFile
 from pipeline.stacks.python.setup import DJANGO_TEST
 from templates import render
 
@@ -117,7 +117,7 @@ class Search:
                 return wanted
         return spectrum.failing
 
-    def _sources(self, spectrum: Spectrum) -> Iterator[Source]:
+    def _sources(self, spectrum: Spectrum) -> Iterator[SourceFile]:
         environment = self._workspace.environment
         # A project may keep tests in files that no convention names.
         cases = self._assignment.baseline.cases
@@ -126,7 +126,7 @@ class Search:
             data = environment.mirror.read(environment.base, path) or b""
             if len(data) <= LARGEST_SOURCE:
                 with suppress(SyntaxError, ValueError, RecursionError, MemoryError):
-                    yield Source(path, data)
+                    yield SourceFile(path, data)
 
     def _confirm(self, candidate: Candidate, project: Project) -> list[str]:
         """The tests that the edit repairs, if the project's real suite accepts it."""

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from pipeline.stacks.python.search.edits import EditMaker
-from pipeline.stacks.python.search.source import Function, Positioned, Source, SourceEdit
+from pipeline.stacks.python.search.source import Function, Positioned, SourceEdit, SourceFile
 from pipeline.stacks.python.search.vocabulary import Vocabulary
 
 SUSPECT_LINES = 400
@@ -29,7 +29,7 @@ class Spectrum:
 
 @dataclass(frozen=True)
 class Candidate:
-    source: Source
+    source: SourceFile
     line: int
     edit: SourceEdit
     tests: int
@@ -50,15 +50,15 @@ class EditSite:
     reload: bool
 
 
-def rank(spectrum: Spectrum, sources: Iterable[Source], wanted: int, hints: str) -> list[Candidate]:
+def rank(spectrum: Spectrum, sources: Iterable[SourceFile], wanted: int, hints: str) -> list[Candidate]:
     """`hints` is the request and the failures' text; a function or line that they name comes sooner."""
     words = set(re.findall(r"\w+", hints))
-    lines: dict[tuple[Source, int, bool], list[EditSite]] = {}
+    lines: dict[tuple[SourceFile, int, bool], list[EditSite]] = {}
     for source in sources:
         for place in _places(spectrum, source, wanted):
             lines.setdefault((source, place.node.lineno, place.reload), []).append(place)
 
-    def suspicion(key: tuple[Source, int, bool]) -> float:
+    def suspicion(key: tuple[SourceFile, int, bool]) -> float:
         source, line, _ = key
         named = any(isinstance(n, Function) and n.name in words for n in source.around(lines[key][0].node))
         code = source.lines[line - 1].strip()
@@ -84,7 +84,7 @@ def rank(spectrum: Spectrum, sources: Iterable[Source], wanted: int, hints: str)
     return list(unique.values())
 
 
-def _places(spectrum: Spectrum, source: Source, wanted: int) -> Iterator[EditSite]:
+def _places(spectrum: Spectrum, source: SourceFile, wanted: int) -> Iterator[EditSite]:
     ran = spectrum.lines[source.path]
     everything = (1 << len(spectrum.tests)) - 1
 

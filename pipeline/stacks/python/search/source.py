@@ -21,7 +21,7 @@ class SourceEdit:
     """From 1, for the slips that people make most, to about 6."""
 
 
-class Source:
+class SourceFile:
     """Raises SyntaxError or ValueError for a file that this Python cannot read."""
 
     def __init__(self, path: str, data: bytes) -> None:

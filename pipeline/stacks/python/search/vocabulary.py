@@ -6,7 +6,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Self
 
-from pipeline.stacks.python.search.source import Function, Source
+from pipeline.stacks.python.search.source import Function, SourceFile
 
 ALTERNATIVES = 24
 
@@ -24,7 +24,7 @@ class Vocabulary:
     """By the text before the dot."""
 
     @classmethod
-    def of_code(cls, source: Source, scope: ast.AST) -> Self:
+    def of_code(cls, source: SourceFile, scope: ast.AST) -> Self:
         words = cls()
         for node in ast.walk(scope):
             in_class = isinstance(source.parents.get(source.parents.get(node, node)), ast.ClassDef)

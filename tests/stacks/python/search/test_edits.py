@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 from pipeline.environment.recipe import Project
 from pipeline.stacks.python.search.bench import runner_arguments
 from pipeline.stacks.python.search.edits import EditMaker
-from pipeline.stacks.python.search.source import Source
+from pipeline.stacks.python.search.source import SourceFile
 from pipeline.stacks.python.search.vocabulary import Vocabulary
 
 
 def variants(text):
-    source = Source("lib.py", text.encode())
+    source = SourceFile("lib.py", text.encode())
     nodes = [node for node in ast.walk(source.tree) if isinstance(node, ast.expr | ast.stmt)]
     return {
         source.edited(edit).decode() for node in nodes for edit in EditMaker(source, Vocabulary()).edits(node)

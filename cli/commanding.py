@@ -1,0 +1,40 @@
+"""Handing commands to the dispatcher. Whoever can run `fixbox` on this database is the operator."""
+
+from dataclasses import replace
+
+from pipeline.errors import UsageError
+from pipeline.requests.commands import Command, Done, Sender, Start
+from pipeline.requests.dispatch import dispatch
+from pipeline.runs.change import COMMAND_LINE, Change, Options, Repository
+from pipeline.runs.identifiers import new_id
+from pipeline.runs.request import Request
+from pipeline.runs.reviews import OPERATOR
+from pipeline.runs.run import Run
+from pipeline.services import Services
+
+
+def command_as_operator(services: Services, command: Command) -> Done:
+    return dispatch(services, Sender(OPERATOR, COMMAND_LINE), command)
+
+
+def start_change(
+    services: Services,
+    repository: Repository,
+    title: str,
+    request: Request,
+    options: Options,
+    *,
+    plan: bool = False,
+    issue: int | None = None,
+) -> Run:
+    require_unpaused(services)
+    subject = f"{COMMAND_LINE}:{new_id()}"
+    draft = Change(
+        source=COMMAND_LINE, repository=repository, subject=subject, title=title, issue=issue, options=options
+    )
+    return command_as_operator(services, Start(draft, replace(request, plan_first=plan))).run
+
+
+def require_unpaused(services: Services) -> None:
+    if services.store.facts.paused:
+        raise UsageError("Fixbox is paused, so nothing was started; run `fixbox resume` first.")

@@ -1,0 +1,44 @@
+"""A run as JSON. Scripts and receipts rely on this form, so keys are only ever added."""
+
+from dataclasses import asdict
+from typing import Any
+
+from pipeline.gates.merging import merge_gate
+from pipeline.runs.change import Change
+from pipeline.runs.run import PHASES, Run
+from pipeline.runs.states import State
+
+
+def as_json(run: Run, change: Change) -> dict[str, Any]:
+    proof = run.proof
+    lists = ("fixed", "broken", "already_failing", "flaky")
+    gate = merge_gate(change) if run.state is State.IN_REVIEW else None
+    return {
+        "id": run.id,
+        "change": change.id,
+        "state": run.state.value,
+        "reason": run.reason,
+        "title": change.title,
+        "kind": run.request.kind,
+        "created_at": run.created_at.isoformat(timespec="seconds"),
+        "repository": change.repository.name,
+        "base": run.commits.base if run.commits else None,
+        "head": run.head if run.published_at else None,
+        "branch": change.branch_name,
+        "pull_request": change.pull.url if change.pull else None,
+        "sandbox": run.sandbox.backend if run.sandbox else None,
+        "fixer": run.work.fixer,
+        "summary": run.work.summary,
+        "digest": run.digest,
+        "gate": run.gate,
+        "merge_gate": asdict(gate) if gate else None,
+        "verdict": proof.verdict.value if proof else None,
+        "flags": run.flag_names,
+        "flag_details": [flag.model_dump(mode="json") for flag in run.flags],
+        "tests": {
+            **{name: list(getattr(proof, name, ())) for name in lists},
+            "passed": proof.passed if proof else 0,
+        },
+        "usage": run.usage.model_dump(include={"input_tokens", "output_tokens", "cost_usd"}),
+        "seconds": {phase: round(run.seconds.get(phase, 0.0), 2) for phase in PHASES},
+    }

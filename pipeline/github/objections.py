@@ -1,0 +1,29 @@
+"""Whether a request made on GitHub still stands. The event that would have told us can be late or lost."""
+
+from pipeline.github.client.errors import NotFound
+from pipeline.github.forge import GitHubForge
+from pipeline.runs.change import Change
+from pipeline.runs.identifiers import text_digest
+from pipeline.runs.run import Run
+from pipeline.runs.status import Ended, cancelled, closed
+
+
+def why_withdrawn(run: Run, change: Change, forge: GitHubForge) -> Ended | None:
+    if (pull := forge.pull_state(change)) and not pull.is_open:
+        return cancelled("The pull request was closed.")
+    number = change.issue or (change.pull.number if change.pull and not change.pull.ours else None)
+    if not (run.request.report_hash and number):
+        return None
+    try:
+        issue = forge.api.issues.get(number)
+    except NotFound:
+        return cancelled("The issue is gone, or Fixbox can no longer read it.")
+    noun = "pull request" if issue.is_pull else "issue"
+    if not issue.is_open and not change.attended:
+        return cancelled(f"The {noun} was closed.")
+    if text_digest(issue.title, issue.body) != run.request.report_hash:
+        again = "run `fixbox fix` again" if change.attended else "ask anew with `/fixbox fix`"
+        return closed(
+            f"The {noun} was edited after the request, so nothing was pushed; read it, then {again}."
+        )
+    return None

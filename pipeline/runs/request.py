@@ -1,0 +1,49 @@
+"""What a run was asked to do."""
+
+from datetime import datetime
+
+from pipeline.runs.record import record
+
+REPORT_LIMIT = 200_000
+"""Characters in one report, from any source."""
+
+
+@record
+class Omission:
+    """Something that was kept from the fixer."""
+
+    kind: str
+    content: str
+    """Still untrusted: it is for reviewers, never for a model."""
+
+    def __str__(self) -> str:
+        return f"{self.kind}: {self.content}"
+
+
+@record
+class Request:
+    kind: str = "fix"
+    """A `RunKind`'s name."""
+    by: str
+    asked_at: datetime | None = None
+    """By the clock of the place where it was asked, so that a command that arrives late spares it."""
+    automatic: bool = False
+    report: str = ""
+    """The issue or ticket, cleaned, as it stood when `by` asked."""
+    report_hash: str | None = None
+    """Of the report's raw text, to notice a later edit."""
+    instructions: str = ""
+    """What this request adds: a command's words, a review, a build's log."""
+    dropped: tuple[Omission, ...] = ()
+    revises: str | None = None
+    """The held run whose plan or patch `instructions` are about. Work starts from its patch."""
+    plan_first: bool = False
+    on_pull: bool = False
+    threads: tuple[int, ...] = ()
+    """The review threads to answer."""
+    failed_head: str | None = None
+    """The commit whose build is red."""
+    comments: tuple[str, ...] = ()
+    """The ticket's comments whose words are in it, by id."""
+    withdrawn: bool = False
+    """One of those was restricted or deleted later, so no other run is told of this one."""

@@ -1,0 +1,81 @@
+"""Where a run is, with the facts that only that state has."""
+
+from dataclasses import field
+from datetime import datetime
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from pipeline.runs.record import record
+from pipeline.runs.states import State
+
+WorkingState = Literal[State.PREPARING, State.FIXING, State.PROVING]
+HeldState = Literal[State.AWAITING_PLAN, State.AWAITING_PUBLISH]
+
+
+@record
+class Queued:
+    state: Literal[State.QUEUED] = State.QUEUED
+    reason: str | None = None
+    not_before: datetime | None = None
+
+
+@record
+class Working:
+    state: WorkingState
+    reason: str | None = None
+    """What it waits for, while something outside is down."""
+
+
+@record
+class OnHold:
+    state: HeldState
+    reason: str
+    expires_at: datetime
+    holds: tuple[str, ...] = ()
+    """What a person is asked to accept at the publish gate."""
+    shown_at: dict[int, datetime] = field(default_factory=dict)
+    """When each issue or pull request was shown the plan or patch. No earlier comment decides it."""
+
+
+@record
+class InReview:
+    state: Literal[State.IN_REVIEW] = State.IN_REVIEW
+    reason: str | None = None
+    """Why an approved change has not been merged."""
+
+
+@record
+class NoChange:
+    state: Literal[State.NO_CHANGE] = State.NO_CHANGE
+    reason: str
+    question: str | None = None
+    offered: bool = False
+    """The patch is sound but could not be pushed, so it is shown for a person to apply."""
+
+
+@record
+class Failed:
+    state: Literal[State.FAILED] = State.FAILED
+    reason: str
+    misconfigured: bool = False
+    """The operator must mend the settings."""
+
+
+@record
+class Ended:
+    state: Literal[State.SUPERSEDED, State.MERGED, State.CLOSED, State.CANCELLED]
+    reason: str
+
+
+Status = Annotated[
+    Queued | Working | OnHold | InReview | NoChange | Failed | Ended, Field(discriminator="state")
+]
+
+
+def closed(reason: str) -> Ended:
+    return Ended(state=State.CLOSED, reason=reason)
+
+
+def cancelled(reason: str) -> Ended:
+    return Ended(state=State.CANCELLED, reason=reason)
