@@ -7,7 +7,7 @@ from pipeline.environment.git_sources import GitSources
 from pipeline.errors import FixboxError
 from pipeline.git import lfs
 from pipeline.git.command import run_git
-from pipeline.git.mirror import SUBMODULE, Entry, Mirror, Remote
+from pipeline.git.mirror import SUBMODULE, Mirror, Remote, TreeEntry
 
 _MAX_DEPTH = 5
 
@@ -68,7 +68,7 @@ def _write_files(mirror: Mirror, commit: str, folder: Path) -> None:
     mirror.git("read-tree", "--reset", "-u", commit, env=env)
 
 
-def _submodule_urls(mirror: Mirror, entries: dict[str, Entry]) -> dict[str, str]:
+def _submodule_urls(mirror: Mirror, entries: dict[str, TreeEntry]) -> dict[str, str]:
     if ".gitmodules" not in entries:
         return {}
     command = ["config", "--no-includes", "--blob", entries[".gitmodules"].sha, "--list", "-z"]
@@ -78,7 +78,7 @@ def _submodule_urls(mirror: Mirror, entries: dict[str, Entry]) -> dict[str, str]
     return {values[f"{name}.path"]: values[f"{name}.url"] for name in names if f"{name}.url" in values}
 
 
-def _lfs_pointers(mirror: Mirror, entries: dict[str, Entry]) -> dict[str, lfs.Pointer]:
+def _lfs_pointers(mirror: Mirror, entries: dict[str, TreeEntry]) -> dict[str, lfs.Pointer]:
     files = {path: entry for path, entry in entries.items() if entry.mode.startswith("100")}
     attributes = [entry.sha for path, entry in files.items() if path.rpartition("/")[2] == ".gitattributes"]
     if not any(b"filter=lfs" in text for text in mirror.blobs(attributes)):

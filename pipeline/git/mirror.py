@@ -30,7 +30,6 @@ from pipeline.git.remote import BranchMoved, MissingRef, PushRefused, Remote
 __all__ = [
     "BadPatch",
     "BranchMoved",
-    "Entry",
     "FileChange",
     "Identity",
     "MergedTree",
@@ -319,7 +318,3 @@ def _rev(rev: str) -> str:
 
 def _fields(output: bytes) -> list[str]:
     return os.fsdecode(output).split("\0")[:-1]
-
-
-# Former names, for the modules that still import them.
-Entry = TreeEntry

@@ -4,12 +4,12 @@ import logging
 from typing import TYPE_CHECKING, Any
 
 from pipeline.config.settings import Settings
-from pipeline.github.client.errors import BadPayload
 from pipeline.github.events import CommentCreated, GitHubEvent, IssueLabelled, RepositoryEvent
 from pipeline.github.payloads import Ignored, parse
 from pipeline.services import Services
 from pipeline.store.cursors import polling_since
 from pipeline.store.deliveries import Delivery
+from pipeline.untrusted.payloads import BadPayload
 
 if TYPE_CHECKING:
     from pipeline.github.client.connection import GitHub

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from pipeline.github import codeowners
 from pipeline.github.client.api import BODY_BYTES
-from pipeline.github.client.errors import NotFound, Refused
+from pipeline.github.client.errors import GitHubRefused, NotFound
 from pipeline.github.client.records import Conclusion
 from pipeline.github.forge import GitHubForge
 from pipeline.github.privacy import without_fixers_words
@@ -119,7 +119,7 @@ def _answer(services: Services, lease: Lease, forge: GitHubForge, change: Change
     for thread in run.request.threads:
         try:
             forge.api.pulls.ensure_reply(change.pull.number, thread, f"reply:{run.id}", reply)
-        except (NotFound, Refused):
+        except (NotFound, GitHubRefused):
             continue  # the thread was deleted
     if run.state is State.IN_REVIEW and change.pull.ours and not kind_of(run).remakes_the_change:
         forge.api.pulls.request_reviewers(change.pull.number, _reviewers(forge, change, run))

@@ -7,9 +7,9 @@ from datetime import datetime
 
 from pipeline.config.files import decode
 from pipeline.errors import UsageError
-from pipeline.jira.client.api import Refused
+from pipeline.jira.client.api import JiraRefused
 from pipeline.jira.client.connection import Jira
-from pipeline.jira.client.records import Attachment, Issue
+from pipeline.jira.client.records import Attachment, JiraIssue
 from pipeline.jira.events import Markup
 from pipeline.jira.markup.text import as_source
 from pipeline.runs.request import Omission
@@ -32,7 +32,7 @@ class Attachments:
 
 def read_attachments(
     jira: Jira,
-    issue: Issue,
+    issue: JiraIssue,
     *,
     until: datetime,
     read: Sequence[Markup] = (),
@@ -49,7 +49,7 @@ def read_attachments(
         if reason is None:
             try:
                 content = clean_plain(decode(jira.download(attachment, MOST_BYTES), name))
-            except Refused:
+            except JiraRefused:
                 reason = "Jira would not hand it over"
             except UsageError:
                 reason = "not readable as text"

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from pipeline.gates.decisions import Meant, what_is_held
 from pipeline.jira.client.connection import Jira
-from pipeline.jira.client.records import Issue
+from pipeline.jira.client.records import JiraIssue
 from pipeline.jira.events import AutomationAsked, Person, TicketChanged, TicketCommented
 from pipeline.jira.following import SECURED, subject_of
 from pipeline.jira.mapping import locate_mapped, require_mapped
@@ -36,7 +36,7 @@ class Conversation:
     services: Services
     jira: Jira
     people: People
-    issue: Issue
+    issue: JiraIssue
     event: Asked
     by: Person
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pipeline.config.jira import JiraProject, JiraSettings
 from pipeline.config.settings import Settings
 from pipeline.errors import FixboxError
-from pipeline.jira.client.api import Refused
+from pipeline.jira.client.api import JiraRefused
 from pipeline.jira.client.connection import Jira
 from pipeline.telemetry.finding import Finding
 
@@ -75,7 +75,7 @@ def _people_problems(jira: Jira, settings: JiraSettings) -> Iterator[str]:
     ):
         try:
             user = jira.user(account)
-        except Refused as error:
+        except JiraRefused as error:
             yield f"Cannot find {account}: {error}"
             continue
         if jira.is_me(user.account):
@@ -93,7 +93,7 @@ def _project_problems(jira: Jira, settings: JiraSettings, key: str, project: Jir
         components = [item["name"] for item in jira.api.call("GET", f"project/{key}").get("components", ())]
         granted = jira.api.call("GET", "mypermissions", projectKey=key, permissions=",".join(_PERMISSIONS))
         kinds = jira.api.call("GET", f"project/{key}/statuses")
-    except Refused:
+    except JiraRefused:
         yield "It does not exist, or Fixbox's account may not browse it."
         return
     moves = [status for status in settings.transitions_in(key).model_dump().values() if status]

@@ -4,9 +4,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from pipeline.config.tightening import resolve_policy
-from pipeline.jira.client.api import NotFound
+from pipeline.jira.client.api import JiraNotFound
 from pipeline.jira.client.connection import Jira
-from pipeline.jira.client.records import Issue
+from pipeline.jira.client.records import JiraIssue
 from pipeline.jira.mapping import require_mapped
 from pipeline.jira.reading import ticket_digest
 from pipeline.ports import Forge
@@ -57,7 +57,7 @@ def ticket_objection(services: Services, jira: Jira, run: Run, change: Change, f
     return _objection(run, issue, withdrawn) or _misplaced(services, run, change, issue)
 
 
-def follow(services: Services, jira: Jira, change: Change) -> Issue | None:
+def follow(services: Services, jira: Jira, change: Change) -> JiraIssue | None:
     """Look at the ticket again, and stop the runs that it no longer stands behind."""
     # Runs are listed first: one that starts later may have read newer text than we are about to.
     known = {run.id: run for run in services.store.runs.of_change(change.id) if run.state in UNFINISHED}
@@ -75,15 +75,15 @@ def follow(services: Services, jira: Jira, change: Change) -> Issue | None:
     return issue
 
 
-def look_up(jira: Jira, change: Change) -> Issue | None:
+def look_up(jira: Jira, change: Change) -> JiraIssue | None:
     assert change.ticket
     try:
         return jira.issue(change.ticket.id)
-    except NotFound:
+    except JiraNotFound:
         return None
 
 
-def _refresh(edit: Edit, jira: Jira, issue: Issue | None) -> None:
+def _refresh(edit: Edit, jira: Jira, issue: JiraIssue | None) -> None:
     if issue:
         save_ticket(
             edit,
@@ -91,7 +91,7 @@ def _refresh(edit: Edit, jira: Jira, issue: Issue | None) -> None:
         )
 
 
-def _withdrawn(jira: Jira, issue: Issue | None, runs: Sequence[Run]) -> set[str]:
+def _withdrawn(jira: Jira, issue: JiraIssue | None, runs: Sequence[Run]) -> set[str]:
     """The runs that used a comment which is public no more. One hidden from us looks deleted."""
     if issue is None or not any(run.request.comments for run in runs):
         return set()
@@ -106,7 +106,7 @@ def _mark_withdrawn(edit: Edit, withdrawn: Collection[str]) -> list[Run]:
     return [edit.save(replace(run, request=replace(run.request, withdrawn=True))) for run in news]
 
 
-def _misplaced(services: Services, run: Run, change: Change, issue: Issue | None) -> Ended | None:
+def _misplaced(services: Services, run: Run, change: Change, issue: JiraIssue | None) -> Ended | None:
     """A retry can also come from the pages or the command line. Work that has begun follows its ticket."""
     if issue and run.request.report_hash and run.commits is None:
         try:
@@ -116,7 +116,7 @@ def _misplaced(services: Services, run: Run, change: Change, issue: Issue | None
     return None
 
 
-def _objection(run: Run, issue: Issue | None, withdrawn: Collection[str]) -> Ended | None:
+def _objection(run: Run, issue: JiraIssue | None, withdrawn: Collection[str]) -> Ended | None:
     if issue is None:
         return cancelled("The ticket was deleted, or Fixbox may no longer see it.")
     if issue.security:

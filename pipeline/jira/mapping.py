@@ -2,13 +2,13 @@
 
 from pipeline.config.jira import JiraSettings
 from pipeline.errors import FixboxError, TryLater
-from pipeline.jira.client.records import Issue
+from pipeline.jira.client.records import JiraIssue
 from pipeline.requests.commands import Refusal
 from pipeline.runs.change import Change, Repository
 from pipeline.services import Services
 
 
-def repository_for(settings: JiraSettings, issue: Issue) -> str:
+def repository_for(settings: JiraSettings, issue: JiraIssue) -> str:
     project = settings.projects.get(issue.project)
     if project is None:
         raise Refusal(
@@ -27,7 +27,7 @@ def repository_for(settings: JiraSettings, issue: Issue) -> str:
     )
 
 
-def locate_mapped(services: Services, issue: Issue) -> Repository:
+def locate_mapped(services: Services, issue: JiraIssue) -> Repository:
     name = repository_for(services.settings.jira, issue)
     try:
         return services.locate(name)
@@ -37,7 +37,7 @@ def locate_mapped(services: Services, issue: Issue) -> Repository:
         raise Refusal(f"Fixbox cannot use {name}. {error}") from None
 
 
-def require_mapped(services: Services, issue: Issue, change: Change) -> None:
+def require_mapped(services: Services, issue: JiraIssue, change: Change) -> None:
     """Refuses more work on a change that the ticket no longer leads to."""
     if repository_for(services.settings.jira, issue).casefold() == change.repository.name.casefold():
         return

@@ -3,9 +3,9 @@
 from collections.abc import Collection
 
 from pipeline.config.jira import JiraSettings
-from pipeline.jira.client.api import Refused
+from pipeline.jira.client.api import JiraRefused
 from pipeline.jira.client.connection import Jira
-from pipeline.jira.client.records import Issue, User
+from pipeline.jira.client.records import JiraIssue, User
 from pipeline.jira.events import Person
 from pipeline.runs.change import Change
 
@@ -13,7 +13,7 @@ from pipeline.runs.change import Change
 class People:
     """Made for one event."""
 
-    def __init__(self, jira: Jira, settings: JiraSettings, issue: Issue) -> None:
+    def __init__(self, jira: Jira, settings: JiraSettings, issue: JiraIssue) -> None:
         self._jira = jira
         self._settings = settings
         self._issue = issue
@@ -64,6 +64,6 @@ class People:
             try:
                 user = self._jira.user(account)
                 self._users[account] = user if user.active else None
-            except Refused:
+            except JiraRefused:
                 self._users[account] = None
         return self._users[account]

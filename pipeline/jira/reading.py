@@ -6,7 +6,7 @@ from typing import NamedTuple
 from pipeline.errors import UsageError
 from pipeline.jira.attachments import read_attachments
 from pipeline.jira.client.connection import Jira
-from pipeline.jira.client.records import Comment, Issue
+from pipeline.jira.client.records import JiraComment, JiraIssue
 from pipeline.jira.events import Person, TicketText
 from pipeline.jira.markup.text import as_source, clean_markup, command_in
 from pipeline.jira.people import People
@@ -27,17 +27,17 @@ _READ_FIELDS = {"summary", "description", "component", "components", "project"}
 
 
 class _Said(NamedTuple):
-    comment: Comment
+    comment: JiraComment
     author: str
     text: str
 
 
-def ticket_digest(issue: Issue) -> str:
+def ticket_digest(issue: JiraIssue) -> str:
     return text_digest(issue.summary, as_source(issue.description))
 
 
 def read_ticket(
-    jira: Jira, people: People, issue: Issue, by: Person, at: datetime, as_sent: TicketText | None
+    jira: Jira, people: People, issue: JiraIssue, by: Person, at: datetime, as_sent: TicketText | None
 ) -> tuple[str, Request]:
     """A change's title, and the request. `issue` must come with its history."""
     revised_by_requester = _check_edits(people, issue, by, at)
@@ -74,7 +74,7 @@ def read_ticket(
     )
 
 
-def _check_edits(people: People, issue: Issue, by: Person, at: datetime) -> bool:
+def _check_edits(people: People, issue: JiraIssue, by: Person, at: datetime) -> bool:
     """Refuses text that the requester may not have read. True if they changed it themselves since."""
     revised = False
     for entry in issue.history:
@@ -95,7 +95,7 @@ def _check_edits(people: People, issue: Issue, by: Person, at: datetime) -> bool
 
 
 def _discussion(
-    jira: Jira, people: People, comments: list[Comment], at: datetime
+    jira: Jira, people: People, comments: list[JiraComment], at: datetime
 ) -> tuple[list[_Said], list[Omission]]:
     """Who said what, and what was withheld. A fixer could quote a restricted comment, so it reads none."""
     kept: list[_Said] = []

@@ -6,9 +6,9 @@ from functools import cached_property
 
 from pydantic import TypeAdapter
 
-from pipeline.jira.client.api import NotFound, Refused
+from pipeline.jira.client.api import JiraNotFound, JiraRefused
 from pipeline.jira.client.connection import Jira
-from pipeline.jira.client.records import Issue
+from pipeline.jira.client.records import JiraIssue
 from pipeline.jira.commands import Asked, Conversation
 from pipeline.jira.deliveries import poll
 from pipeline.jira.events import (
@@ -81,7 +81,7 @@ def _act_on(services: Services, jira: Jira, event: JiraEvent) -> str:
     if not isinstance(event, TicketDeleted) and (command := _command(services, jira, event)):
         try:
             issue = jira.issue(event.ticket, history=True)
-        except NotFound:
+        except JiraNotFound:
             raise Refusal("The ticket is gone, or Fixbox's account may not browse its project.") from None
         if not isinstance(event, TicketChanged) or _triggers(services, jira, event, issue.project):
             if event.by is None:
@@ -96,7 +96,7 @@ def _act_on(services: Services, jira: Jira, event: JiraEvent) -> str:
     raise Refusal("It asks nothing of Fixbox.")
 
 
-def _file_delivery(services: Services, event: Asked, issue: Issue) -> None:
+def _file_delivery(services: Services, event: Asked, issue: JiraIssue) -> None:
     """The overview shows people the deliveries of their repositories, and Jira's events name none."""
     change = services.store.changes.on_subject(subject_of(issue.id))
     with suppress(Refusal):  # an unmapped ticket's are for the operator alone
@@ -154,5 +154,5 @@ def _answer(conversation: Conversation, command: TypedCommand) -> str:
 
 def _reply(conversation: Conversation, cause: str, text: str) -> None:
     marker = "reply " + hashlib.sha256(cause.encode()).hexdigest()[:8]
-    with suppress(Refused):  # the delivery's record still says why
+    with suppress(JiraRefused):  # the delivery's record still says why
         conversation.jira.ensure_comment(conversation.issue, marker, text)

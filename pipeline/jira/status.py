@@ -6,9 +6,9 @@ from functools import partial
 
 from pipeline.errors import TryLater
 from pipeline.gates.merging import merge_gate
-from pipeline.jira.client.api import Refused
+from pipeline.jira.client.api import JiraRefused
 from pipeline.jira.client.connection import Jira
-from pipeline.jira.client.records import Issue
+from pipeline.jira.client.records import JiraIssue
 from pipeline.jira.following import look_up, save_ticket, ticket_of
 from pipeline.jira.markup.escaping import inert_jira, jira_block
 from pipeline.jira.markup.text import inert_wiki, monospace
@@ -38,7 +38,7 @@ def report_to_ticket(services: Services, jira: Jira, lease: Lease, change: Chang
         raise
 
 
-def _report(services: Services, jira: Jira, lease: Lease, change: Change, issue: Issue) -> None:
+def _report(services: Services, jira: Jira, lease: Lease, change: Change, issue: JiraIssue) -> None:
     runs = services.store.runs.of_change(change.id)
     try:
         _link_and_move(services, jira, lease, change, runs, issue)
@@ -83,7 +83,7 @@ def _patch_block(patch: bytes) -> tuple[str, bool]:
 
 
 def _link_and_move(
-    services: Services, jira: Jira, lease: Lease, change: Change, runs: list[Run], issue: Issue
+    services: Services, jira: Jira, lease: Lease, change: Change, runs: list[Run], issue: JiraIssue
 ) -> None:
     assert change.ticket
     statuses = services.settings.jira.transitions_in(issue.project).model_dump()
@@ -95,7 +95,7 @@ def _link_and_move(
             title = f"Pull request {change.repository.name}#{change.pull.number}"
             try:
                 jira.ensure_link(issue, change.pull.url, title, resolved=change.state != "open")
-            except Refused as error:
+            except JiraRefused as error:
                 problems.append(f"Fixbox could not link the pull request. {error} It needs Link issues.")
             reported.append(mark)
         for mark, status in due:
@@ -104,7 +104,7 @@ def _link_and_move(
                 try:
                     jira.ensure_status(issue, status)
                     issue = issue.model_copy(update={"status": status})
-                except Refused as error:
+                except JiraRefused as error:
                     problems.append(f"Fixbox could not move this ticket to {status}. {error}")
             reported.append(mark)
     finally:

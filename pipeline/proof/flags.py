@@ -9,7 +9,7 @@ from typing import NamedTuple
 from pipeline.config.policy import Policy
 from pipeline.environment.manifests import dependency_changes
 from pipeline.environment.stack import Stacks
-from pipeline.git.mirror import SUBMODULE, Entry, FileChange, Mirror
+from pipeline.git.mirror import SUBMODULE, FileChange, Mirror, TreeEntry
 from pipeline.proof.lines import edited_line
 from pipeline.proof.protected import protected_changes
 from pipeline.proof.reports.report import plain
@@ -96,11 +96,11 @@ def _first_new_line(before: bytes, after: bytes, texts: Iterable[str]) -> int | 
 
 
 def _contents(
-    mirror: Mirror, changes: Sequence[FileChange], old: Mapping[str, Entry], new: Mapping[str, Entry]
+    mirror: Mirror, changes: Sequence[FileChange], old: Mapping[str, TreeEntry], new: Mapping[str, TreeEntry]
 ) -> Iterator[tuple[FileChange, bytes, bytes]]:
     """Each file that the patch writes, before and after: many to a git process, and few in memory."""
     written = [change for change in changes if change.mode not in (None, SUBMODULE)]
-    batch: list[tuple[FileChange, Entry | None]] = []
+    batch: list[tuple[FileChange, TreeEntry | None]] = []
     size = 0
     for change in written:
         before = old.get(change.old_path or change.path)
@@ -137,7 +137,7 @@ def _invisible(data: bytes) -> Counter[str]:
 
 
 def _oversize(
-    mirror: Mirror, base: str, tree: str, changes: Sequence[FileChange], new: Mapping[str, Entry]
+    mirror: Mirror, base: str, tree: str, changes: Sequence[FileChange], new: Mapping[str, TreeEntry]
 ) -> list[str]:
     if len(changes) > MOST_FILES:
         return [f"The patch changes {len(changes)} files; the limit is {MOST_FILES}."]

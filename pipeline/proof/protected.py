@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from pathspec import GitIgnoreSpec
 
-from pipeline.git.mirror import LINK, SUBMODULE, Entry, Mirror
+from pipeline.git.mirror import LINK, SUBMODULE, Mirror, TreeEntry
 
 _BUILT_IN = {
     "configures CI": "/.github/workflows /.github/actions action.yml action.yaml /.github/dependabot.y*ml "
@@ -25,8 +25,8 @@ _MOST_HOPS = 40
 
 def protected_changes(
     mirror: Mirror,
-    old: Mapping[str, Entry],
-    new: Mapping[str, Entry],
+    old: Mapping[str, TreeEntry],
+    new: Mapping[str, TreeEntry],
     paths: Sequence[str],
     own: Sequence[str],
 ) -> list[tuple[str, str]]:
@@ -63,7 +63,7 @@ def protected_changes(
     return found
 
 
-def _links(mirror: Mirror, entries: Mapping[str, Entry]) -> dict[str, str]:
+def _links(mirror: Mirror, entries: Mapping[str, TreeEntry]) -> dict[str, str]:
     shas = {path: entry.sha for path, entry in entries.items() if entry.mode == LINK}
     return dict(zip(shas, map(os.fsdecode, mirror.blobs(list(shas.values()))), strict=True))
 

@@ -11,7 +11,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from pipeline.config.files import as_text
-from pipeline.git.mirror import Entry, Mirror
+from pipeline.git.mirror import Mirror, TreeEntry
 
 _MAX_FILE_BYTES = 2 * 2**20
 _MAX_SAMPLED_FILES = 400
@@ -20,7 +20,7 @@ _FOREIGN = re.compile(r"(^|/)(node_modules|vendor|third_party|site-packages|\.[^
 
 
 class Folder:
-    def __init__(self, mirror: Mirror, tree: Mapping[str, Entry], path: str = ".") -> None:
+    def __init__(self, mirror: Mirror, tree: Mapping[str, TreeEntry], path: str = ".") -> None:
         self.mirror = mirror
         self.path = path
         self._tree = tree

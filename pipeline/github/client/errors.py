@@ -1,7 +1,6 @@
 """GitHub's refusals, as errors. Outages and rate limits are `TryLater`."""
 
 from pipeline.errors import FixboxError, UsageError
-from pipeline.untrusted.payloads import BadPayload as BadPayload
 
 
 class Rejected(UsageError):
@@ -38,7 +37,3 @@ class HeadMoved(FixboxError):
 
 class NotMergeable(FixboxError):
     """A conflict, a branch rule or a merge queue stands in the way of the merge."""
-
-
-# Former names, for the modules that still import them.
-Refused = GitHubRefused

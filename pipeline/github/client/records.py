@@ -271,8 +271,3 @@ def _author(data: Json) -> str:
 
 def _is_bot(data: Json) -> bool:
     return (data.get("user") or {}).get("type") == "Bot"
-
-
-# Former names, for the modules that still import them.
-Check = CheckResult
-Pull = PullRequest

@@ -37,7 +37,3 @@ class RepositoryClient:
             return False
         writes = ("admin", "maintain", "write")
         return answer.get("permission") in writes or answer.get("role_name") in writes
-
-
-# Former names, for the modules that still import them.
-Repository = RepositoryClient

@@ -151,8 +151,3 @@ def _trusted_certificates(settings: Settings) -> ssl.SSLContext | bool:
         return ssl.create_default_context(cafile=bundle) if bundle else True
     except OSError:
         raise UsageError(f"The CA bundle {bundle} cannot be read; correct `ca_bundle`.") from None
-
-
-# Former names, for the modules that still import them.
-Refused = JiraRefused
-NotFound = JiraNotFound

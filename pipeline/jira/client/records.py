@@ -159,8 +159,3 @@ class JiraIssue(JiraModel):
 class Transition(JiraModel):
     id: str
     status: str = Field(validation_alias=AliasPath("to", "name"))
-
-
-# Former names, for the modules that still import them.
-Issue = JiraIssue
-Comment = JiraComment
