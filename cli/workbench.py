@@ -3,17 +3,23 @@
 from collections.abc import Callable
 
 from pipeline.environment.environments import DEFAULT_ORIGIN, Environment
+from pipeline.environment.setup_log import SetupLog
 from pipeline.ports import Forge
 from pipeline.services import Runtime
 
 
 def set_up(
-    runtime: Runtime, forge: Forge, progress: Callable[[str], None], *, no_setup: bool = False
+    runtime: Runtime,
+    forge: Forge,
+    progress: Callable[[str], None],
+    *,
+    no_setup: bool = False,
+    log: SetupLog | None = None,
 ) -> Environment:
     base = forge.fetch_branch(forge.default_branch())
     resolved = forge.policy_at(base)
-    for note in resolved.notes():
-        progress(note)
+    log = log or SetupLog(progress)
+    log.note(*resolved.notes())
     return runtime.environments.prepare(
         repository=forge.repository.name,
         mirror=forge.mirror,
@@ -25,4 +31,5 @@ def set_up(
         origin=DEFAULT_ORIGIN,
         no_setup=no_setup,
         progress=progress,
+        log=log,
     )

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -44,7 +45,49 @@ def detect(root: Folder, policy: Policy, stacks: Stacks) -> Recipe:
             for project in _projects(root / path, Commands(), stacks)
         ]
         projects |= {project.path: project for project in below if project.test}
+    elif not policy.projects and policy.test is None and "." in declared:
+        projects = _with_other_languages(projects, root, policy, stacks)
+    if not policy.projects:
+        projects = _installing_only_what_runs(projects)
     return Recipe(_sharing_the_build(projects), policy.services)
+
+
+def _with_other_languages(
+    projects: dict[str, Project], root: Folder, policy: Policy, stacks: Stacks
+) -> dict[str, Project]:
+    """The root's tests never reach a folder in another language, such as a backend beside a frontend."""
+    own = projects["."]
+    paths = _folders_with_manifests(root, Stacks(stack for stack in stacks if stack.name != own.stack))
+    found = [project for path in paths for project in _projects(root / path, Commands(), stacks)]
+    found = [project for project in found if project.stack != own.stack and project.path not in projects]
+    tested = [project for project in found if project.test]
+    notes = [note for project in found if not project.test for note in project.notes]
+    added = {}
+    for project in tested:
+        # A root's own `setup` was written without these projects in mind.
+        if (
+            policy.setup is None
+            and len(tested) <= _MAX_FOUND_PROJECTS
+            and not stacks.named(project.stack).often_embedded
+        ):
+            added[project.path] = project
+        else:
+            notes.append(
+                f"The {project.stack} tests in {project.path} are not run; list it and `.` under `projects`."
+            )
+    if tested:
+        own = _projects(root, policy, stacks, apart=[project.path for project in tested])[0]
+    return projects | {".": replace(own, notes=(*own.notes, *notes))} | added
+
+
+def _installing_only_what_runs(projects: dict[str, Project]) -> dict[str, Project]:
+    """A language with nothing to run here is not installed, so that its install cannot stop the rest."""
+    running = {p.stack for p in projects.values() if p.test or p.lint or p.autofix or p.given}
+    if not any(project.test for project in projects.values()):
+        return projects
+    return {
+        path: p if p.stack in running else replace(p, setup=None, build=None) for path, p in projects.items()
+    }
 
 
 def _sharing_the_build(projects: dict[str, Project]) -> tuple[Project, ...]:
@@ -73,11 +116,12 @@ def _under(top: Commands, own: Commands) -> Commands:
     return own.model_copy(update=values | {"lint": tuple(dict.fromkeys((*top.lint, *own.lint)))})
 
 
-def _projects(folder: Folder, given: Commands, stacks: Stacks) -> list[Project]:
-    """The folder's own project, then any that it hands its tests to."""
+def _projects(folder: Folder, given: Commands, stacks: Stacks, apart: Sequence[str] = ()) -> list[Project]:
+    """The folder's own project, then any that it hands its tests to. `apart` are folders seen to already."""
     stack, *passed_over = _stacks_of(folder, given, stacks)
     fresh = folder / "."  # Choosing the stack read files that the project does not draw on.
     own, *others = stack.detect(fresh, given, stacks)
+    passed_over = [other for other in passed_over if not apart or other.has_tests(folder.without(apart))]
     if passed_over and given.test is None:
         names = " and ".join(other.name for other in passed_over)
         note = f"The {stack.name} tests are run and the {names} tests are not; "
@@ -125,13 +169,15 @@ def _is_a_project(root: Folder, stacks: Stacks) -> bool:
 
 
 def _subprojects(root: Folder, stacks: Stacks) -> list[str]:
-    """Folders with a manifest, one or two levels down."""
-    if root.matching(OTHER_BUILD_SYSTEMS):
-        return []
-    names = "|".join(re.escape(name) for stack in stacks for name in stack.manifests)
-    folders = {posixpath.dirname(path) for path in root.matching(rf"([^/]+/){{1,2}}({names})")}
-    outermost = [path for path in folders if posixpath.dirname(path) not in folders]
-    found = sorted(path for path in outermost if not _NO_PROJECT.search(path))
+    found = [] if root.matching(OTHER_BUILD_SYSTEMS) else _folders_with_manifests(root, stacks)
     if len(found) > _MAX_FOUND_PROJECTS:
         raise UsageError(f"The repository has {len(found)} projects; list those to test under `projects`.")
     return found
+
+
+def _folders_with_manifests(root: Folder, stacks: Stacks) -> list[str]:
+    """One or two levels down."""
+    names = "|".join(re.escape(name) for stack in stacks for name in stack.manifests)
+    folders = {posixpath.dirname(path) for path in root.matching(rf"([^/]+/){{1,2}}({names})")}
+    outermost = [path for path in folders if posixpath.dirname(path) not in folders]
+    return sorted(path for path in outermost if not _NO_PROJECT.search(path))

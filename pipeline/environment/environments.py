@@ -18,6 +18,7 @@ from pipeline.environment.installer import Installed, Installer, needs_layer
 from pipeline.environment.leftovers import exactly
 from pipeline.environment.services import service_variables
 from pipeline.environment.setup_failure import SetupFailed
+from pipeline.environment.setup_log import SetupLog
 from pipeline.environment.stack import Stacks
 from pipeline.environment.survey import Survey, survey
 from pipeline.environment.tags import tags_of
@@ -59,10 +60,12 @@ class Environments:
         token_for: Callable[[str], str | None] = lambda _url: None,
         progress: Callable[[str], None] = lambda _: None,
         check: Callable[[], None] = lambda: None,
+        log: SetupLog | None = None,
     ) -> Environment:
         """`base` is a commit's full id. Setup runs on `setup_from` (a commit or tree), else on `base`.
 
         `origin` is "default" or a change's id: a layer built for one change serves no other.
+        `log` keeps the recipe and the notes for a caller that wants them even if setup fails.
         """
 
         def sources() -> GitSources:
@@ -72,12 +75,17 @@ class Environments:
             return self._checkouts.of(mirror, commit, sources(), check)
 
         valid_ref(branch)
+        log = log or SetupLog(progress)
         checkout = checkout_of(base)
         tags = tags_of(mirror, remote, base, checkout, check)
+        log.note(*json.loads(checkout.recall("notes") or "[]"), *tags.notes)
         found = survey(mirror, setup_from or base, policy, checkout, self.stacks)
+        log.recipe = found.recipe
+        log.note(*(note for project in found.recipe.projects for note in project.notes))
         image_id = self._sandboxes.image_id(policy.image)
         supplier = Supplier(self._toolchains, self._sandboxes, policy, progress, check)
         toolchains = supplier.supply(found.recipe, self.stacks, insist=not no_setup)
+        log.note(*toolchains.notes)
         # A name can pass to another repository; a mirror cannot.
         whose = (repository, str(mirror.path))
         root_id = image_id, toolchains.identity
@@ -100,7 +108,15 @@ class Environments:
                 tags_of(mirror, remote, commit, source, check).write_into(sandbox)
                 root = Folder.of(mirror, commit)
                 Installer(
-                    sandbox, root, found.recipe, self.stacks, toolchains, sources(), self._gateway, progress
+                    sandbox,
+                    root,
+                    found.recipe,
+                    self.stacks,
+                    toolchains,
+                    sources(),
+                    self._gateway,
+                    progress,
+                    log.note,
                 ).install(entry)
 
         if needs_layer(found.recipe) and not no_setup:
@@ -111,16 +127,7 @@ class Environments:
                 layer = self._layers.ensure(key, build, check)
 
         installed = Installed.of(layer)
-        detected = [note for project in found.recipe.projects for note in project.notes]
-        notes = (
-            *json.loads(checkout.recall("notes") or "[]"),
-            *tags.notes,
-            *toolchains.notes,
-            *installed.notes,
-            *detected,
-        )
-        for note in notes:
-            progress(note)
+        log.note(*installed.notes)
         services = () if no_setup else found.recipe.services
         return Environment(
             stacks=self.stacks,
@@ -134,7 +141,7 @@ class Environments:
             backend=self._sandboxes.backend,
             image_id=image_id,
             cached=not built,
-            notes=notes,
+            notes=tuple(log.notes),
             services=services,
             variables=service_variables(services),
             ignored=os.fsencode("\n".join([*found.output, *exactly(installed.written), ""])),

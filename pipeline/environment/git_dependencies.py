@@ -33,6 +33,18 @@ def pinned_in(text: str, stacks: Stacks) -> Iterator[tuple[str, str]]:
     return ((url, ref) for url, ref in pins if not url.endswith(".tgz"))
 
 
+def unlisted_repositories(
+    manifests: Mapping[str, bytes], sources: GitSources, stacks: Stacks
+) -> dict[str, str]:
+    """The pinned repositories that `git_dependencies` does not allow, each with a file that names it."""
+    pins = {
+        https_form(url): path
+        for path, data in manifests.items()
+        for url, _ in pinned_in(as_text(data), stacks)
+    }
+    return {url.removesuffix(".git"): path for url, path in pins.items() if not sources.allowed(url)}
+
+
 def provide_git_dependencies(
     sandbox: "Sandbox", manifests: Mapping[str, bytes], sources: GitSources, scratch: Path, stacks: Stacks
 ) -> None:

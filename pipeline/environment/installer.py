@@ -15,7 +15,7 @@ from pipeline.environment.activation import activation, offline_variables, setup
 from pipeline.environment.cache import Held
 from pipeline.environment.chosen_toolchains import Toolchains
 from pipeline.environment.detection.folder import Folder
-from pipeline.environment.git_dependencies import provide_git_dependencies
+from pipeline.environment.git_dependencies import provide_git_dependencies, unlisted_repositories
 from pipeline.environment.git_sources import GitSources
 from pipeline.environment.manifests import manifests_in
 from pipeline.environment.recipe import Project, Recipe
@@ -61,6 +61,7 @@ class Installer:
     sources: GitSources
     gateway: Callable[[], "Gateway"]
     progress: Callable[[str], None]
+    on_note: Callable[[str], None]
     notes: list[str] = field(default_factory=list)
     _session: "Session | None" = None
     _online: dict[str, str] = field(default_factory=dict)
@@ -110,6 +111,9 @@ class Installer:
         provide_git_dependencies(self.sandbox, manifests, self.sources, scratch, self.stacks)
         with self.gateway().open() as session, self.sandbox.forward(session.socket) as port:
             session.expect(manifests)
+            self._name_hosts(
+                session.off_the_list, unlisted_repositories(manifests, self.sources, self.stacks)
+            )
             for path, data in session.client_files(port).items():
                 self.sandbox.write(f"/env/home/{path}", data)
             rewritten = {path: session.rewrite(path, data, port) for path, data in manifests.items()}
@@ -122,6 +126,20 @@ class Installer:
         for path, changed in rewritten.items():
             if changed is not None:
                 self.sandbox.write(f"/workspace/{path}", manifests[path])
+
+    def _name_hosts(self, registries: dict[str, str], repositories: dict[str, str]) -> None:
+        """All at once, so that one change of settings is enough. Setup goes on, since it may need none."""
+        remedies = (
+            "add each as an upstream under [gateway], or to gateway.allowed_hosts",
+            "add each to `git_dependencies`",
+        )
+        for refused, remedy in zip((registries, repositories), remedies, strict=True):
+            if listed := ", ".join(f"{place} (named in {path})" for place, path in sorted(refused.items())):
+                self.note(f"Setup may not reach {listed}; if the tests need them, {remedy}.")
+
+    def note(self, note: str) -> None:
+        self.notes.append(note)
+        self.on_note(note)
 
     def _set_up(self, project: Project) -> None:
         for stack in self.stacks:

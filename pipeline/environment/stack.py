@@ -23,11 +23,12 @@ class Installing(Protocol):
     sandbox: "Sandbox"
     root: Folder
     toolchains: Toolchains
-    notes: list[str]
-    """Sentences for whoever reads the result."""
 
     @property
     def progress(self) -> Callable[[str], None]: ...
+
+    def note(self, note: str) -> None:
+        """Keeps a sentence for whoever reads the result."""
 
     def run(self, project: Project, command: str) -> "CommandResult": ...
 
@@ -56,6 +57,8 @@ class StackSetup:
     """The files that make a folder a project of this stack."""
     sources = r"(?!)"
     """A pattern of the whole path of a source file."""
+    often_embedded = False
+    """Whether a project inside another language's is usually its native part, and not tested alone."""
     has_test_steps = False
     """Whether `detect` chooses the runner, and with none, joins steps that can each run alone by `&&`."""
 

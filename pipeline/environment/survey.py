@@ -18,6 +18,8 @@ from pipeline.environment.stack import Stacks
 from pipeline.environment.toolchain_wishes import with_wishes
 from pipeline.git.mirror import SUBMODULE, Mirror
 
+_DETECTION = 2
+"""Raise this when detection changes. Layers whose commands stay the same are kept."""
 _COMMANDS = {"setup", "build", "test", "report", "autofix", "lint", "services", "projects", "toolchains"}
 
 
@@ -33,7 +35,9 @@ _SURVEY = TypeAdapter(Survey)
 
 
 def survey(mirror: Mirror, rev: str, policy: Policy, checkout: Held, stacks: Stacks) -> Survey:
-    name = "survey-" + cache_key(rev, policy.model_dump(include=_COMMANDS), [stack.name for stack in stacks])
+    name = "survey-" + cache_key(
+        _DETECTION, rev, policy.model_dump(include=_COMMANDS), [stack.name for stack in stacks]
+    )
     if known := checkout.recall(name):
         return _SURVEY.validate_json(known)
     root = Folder.of(mirror, rev)

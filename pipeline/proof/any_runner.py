@@ -25,7 +25,14 @@ def run_with_report(job: RunnerJob) -> Report | None:
         report = read_junit(data) if xml else read_tap(data)
         merged.problem = merged.problem or report.problem
         for test, case in report.cases.items():
-            merged.add(test, case.outcome, failure=case.failure, function=case.function)
+            merged.add(
+                test,
+                case.outcome,
+                failure=case.failure,
+                kind=case.kind,
+                function=case.function,
+                retried=case.retried,
+            )
     return merged if paths else None
 
 

@@ -1,7 +1,7 @@
 """What the tests say before any change, kept on disk beside the checkout and pruned with it."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from weakref import WeakKeyDictionary
 
@@ -9,10 +9,10 @@ from pydantic import ValidationError
 
 from pipeline.environment.cache import Held
 from pipeline.environment.environment import Environment
-from pipeline.proof.suite import run_suite
+from pipeline.proof.suite import can_stop, run_suite
 from pipeline.runs.evidence import Outcome, SuiteResult
 
-_FORMAT = 3  # raise it when ids or readers change, so that old results are not compared with new
+_FORMAT = 4  # raise it when ids or readers change, so that old results are not compared with new
 
 _UNFINISHED: WeakKeyDictionary[Held, dict[str, SuiteResult]] = WeakKeyDictionary()
 """Results with a problem last only as long as their environment: a timeout may be a busy machine's."""
@@ -34,10 +34,10 @@ def baseline(
         return result
 
     progress("Running the tests before any change")
-    with environment.open() as workspace:
-        if tree != environment.mirror.tree(environment.base):
-            workspace.show(tree)
-        result = run_suite(workspace)
+    result = _run(environment, tree)
+    if result.problem and any(can_stop(result.cases[test], environment) for test in result.hanging):
+        progress(f"{result.problem} Running the other tests")
+        result = _run(environment, tree, result.hanging)
     if result.problem:
         _UNFINISHED.setdefault(environment.checkout, {})[name] = result
     else:
@@ -45,6 +45,13 @@ def baseline(
             environment.checkout.remember(name, result.model_dump_json(exclude_defaults=True).encode())
     progress(f"Baseline: {tally(result)}")
     return result
+
+
+def _run(environment: Environment, tree: str, hanging: Sequence[str] = ()) -> SuiteResult:
+    with environment.open() as workspace:
+        if tree != environment.mirror.tree(environment.base):
+            workspace.show(tree)
+        return run_suite(workspace, hanging=hanging)
 
 
 def tally(result: SuiteResult) -> str:

@@ -2,6 +2,7 @@
 
 import json
 import posixpath
+import re
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -29,8 +30,20 @@ class RunnerJob:
     files: Sequence[str] | None
     """A runner may run more than these; the caller drops the rest."""
     timeout: float
+    hanging: Sequence[str] = ()
+    """Tests that have hung before. A probe that can stops each after `patience` seconds."""
     folder: str = field(default_factory=lambda: f"/tmp/{secrets.token_hex(6)}")
     result: CommandResult | None = None
+
+    @property
+    def patience(self) -> float:
+        return min(max(self.workspace.environment.policy.caps.test_seconds / 30, 2), 30)
+
+    def seconds_silent(self) -> float:
+        """How long ago the runner last reported anything."""
+        answer = self.ask(f"cd {self.folder}; date +%s; stat -c %Y ledger output 2>/dev/null")
+        now, *written = [int(line) for line in answer if re.fullmatch(r"[0-9]{1,12}", line)] or [0]
+        return now - max(written, default=now)
 
     def run(self, command: str) -> CommandResult:
         self.result = self.workspace.run(
@@ -58,7 +71,7 @@ class RunnerJob:
 
     def install_probe(self, probe: Traversable, name: str) -> str:
         """Copies in a file that makes a runner write a ledger (see reports/ledger.py)."""
-        plan = {"root": ROOT, "files": self.files}
+        plan = {"root": ROOT, "files": self.files, "hanging": self.hanging, "patience": self.patience}
         self.workspace.sandbox.write(f"{self.folder}/plan.json", json.dumps(plan).encode())
         self.workspace.sandbox.write(f"{self.folder}/{name}", probe.read_bytes())
         return f"{self.folder}/{name}"

@@ -8,6 +8,7 @@ from pipeline.environment.recipe import Project
 from pipeline.git.mirror import Mirror
 from pipeline.proof.baseline import baseline
 from pipeline.proof.compare import after_renames, counterparts, only, passed
+from pipeline.proof.diagnosis import degraded_flags
 from pipeline.proof.harness import run_patched
 from pipeline.proof.inline import edited_inline_tests
 from pipeline.proof.lines import edited_line
@@ -52,11 +53,13 @@ def prove(
     if split.tests:
         trees = _Trees(base, tree, mirror.mix(base, tree, split.tests), mirror.mix(tree, base, split.tests))
     with environment.open() as workspace:
-        trials = Trials(workspace, projects, progress)
+        trials = Trials(workspace, projects, progress, everything.hanging)
         progress("Running the tests with the patch")
         after, notes = run_patched(trials, base, tree, split, after_renames(before, split.renamed))
         if len(environment.recipe.projects) > 1:
             notes.insert(0, _which_projects(environment.recipe.projects, projects))
+            untouched = only(everything, [test for test in everything.cases if test not in before.cases])
+            notes += [flag.detail for flag in degraded_flags(untouched, environment)]
         findings = Findings(
             before=after_renames(before, split.renamed),
             after=after,
@@ -81,6 +84,9 @@ def prove(
             findings = _rerun_proving_tests(trials, trees, findings)
     proof = judge(findings)
     flags = tuple(_with_line(flag, mirror, trees) for flag in proof.flags)
+    if proof.verdict is not Verdict.FAILING:
+        # A failure that the patch mends was the code's, however it looked.
+        flags += degraded_flags(only(after, proof.already_failing), environment)
     return proof.model_copy(update={"suite_runs": trials.count, "flags": flags})
 
 

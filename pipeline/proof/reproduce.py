@@ -33,7 +33,7 @@ def reproduce(
     tree = head.mirror.tree(head.base)
     with head.open() as workspace:
         lint = run_lint(workspace, head.recipe.projects, progress)
-        trials = Trials(workspace, head.recipe.projects, progress)
+        trials = Trials(workspace, head.recipe.projects, progress, first.hanging)
         if not suspects and not lint and not first.problem:
             progress("Nothing failed; running the tests once more")
             second = trials.run(tree)

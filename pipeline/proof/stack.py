@@ -2,10 +2,13 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from enum import Enum, auto
 
 from pipeline.environment.stack import Stacks, StackSetup
 from pipeline.proof.job import RunnerJob
 from pipeline.proof.reports.report import Report
+
+STOPPED = "The test hangs, and was stopped"
 
 
 @dataclass(frozen=True)
@@ -13,6 +16,8 @@ class Runner:
     run: Callable[[RunnerJob], Report | None]
     """Runs the job's command so that it reports on every test. None if it left no report."""
     ids_start_with_file: bool = False
+    stops_hanging_tests: bool = False
+    """Whether it fails a test in `job.hanging` with `STOPPED`, and goes on to the next."""
     status_is_about_tests: bool = True
     """False if the exit status also speaks of coverage, which a part of the suite cannot be held to."""
 
@@ -24,6 +29,18 @@ class FailingTest:
     name: str
     left: int
     right: int
+
+
+class Lack(Enum):
+    """What a test may want of its environment. Where an error fits several, the first stands."""
+
+    MODULE = auto()
+    PROGRAM = auto()
+    SERVICE = auto()
+    NETWORK = auto()
+    VARIABLE = auto()
+    SYSTEM = auto()
+    FILE = auto()
 
 
 class Stack(StackSetup):
@@ -39,6 +56,8 @@ class Stack(StackSetup):
     test_paths = r"(?!)"
     test_configuration = r"(?!)"
     """A pattern of the names of files that only configure tests."""
+    symptoms: Mapping[Lack, str] = {}
+    """Patterns of the errors by which this language says that the environment lacks something."""
     keeps_tests_in_spec = False
     """Whether a source file in a top-level `spec/` folder is a test."""
     inline_tests_have_files = True
@@ -55,6 +74,10 @@ class Stack(StackSetup):
     def inline_tests(self, path: str, text: str) -> Iterable[str]:
         """The text of each test inside a source file."""
         return ()
+
+    def error_in(self, failure: str) -> str | None:
+        """The line that says what went wrong, if a failure is written as this language writes them."""
+        return None
 
     def test_name(self, words: Sequence[str]) -> str:
         return "_".join(words)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from pipeline.environment.detection.shell import split_commands
+from pipeline.environment.prepared import Prepared
 from pipeline.environment.recipe import Project
 from pipeline.environment.stack import Stacks
 from pipeline.environment.workspace import Workspace
@@ -12,7 +13,8 @@ from pipeline.proof.any_runner import run_other, run_with_report
 from pipeline.proof.job import REPORT_BYTES, ReportTooLarge, RunnerJob
 from pipeline.proof.layout import is_test_path, within
 from pipeline.proof.reports.report import Report, plain
-from pipeline.proof.stack import Runner, with_tests
+from pipeline.proof.stack import STOPPED, Runner, with_tests
+from pipeline.proof.verdict import names
 from pipeline.runs.evidence import CaseKind, CaseResult, Outcome, SuiteResult
 
 
@@ -22,15 +24,16 @@ def run_suite(
     projects: Sequence[Project] | None = None,
     files: Sequence[str] | None = None,
     timeout: float | None = None,
+    hanging: Sequence[str] = (),
 ) -> SuiteResult:
     """Runs whatever the workspace holds now. `files` count from the repository's root.
 
-    `timeout` holds for each build and each test command.
+    `timeout` holds for each build and each test command. Tests in `hanging` are given little time.
     """
     started = time.monotonic()
     timeout = timeout or workspace.environment.policy.caps.test_seconds
     cases: dict[str, CaseResult] = {}
-    problems, outputs = [], []
+    problems, outputs, hung = [], [], []
     stacks = workspace.stacks
     chosen = workspace.recipe.projects if projects is None else projects
     for whole, project in [(each, step) for each in chosen for step in _test_steps(each, stacks)]:
@@ -40,6 +43,7 @@ def run_suite(
             continue
         # A step that was handed files might run another step's.
         job = RunnerJob(workspace, project, project.test, own_files if project is whole else None, timeout)
+        job.hanging = [test.removeprefix(prefix) for test in hanging if test.startswith(prefix)]
         report = _build_and_test(job)
         for test, case in report.cases.items():
             if _was_asked_for(replace(job, files=own_files), test, case):
@@ -47,12 +51,14 @@ def run_suite(
                 while name in cases:  # Two steps may run one test, and neither may hide the other.
                     name += " (again)"
                 cases[name] = _placed(case, project, prefix, stacks)
+                hung += [name] if STOPPED in case.failure else []
         if report.problem:
             problems.append(report.problem if project.path == "." else f"{project.path}: {report.problem}")
         outputs.append(plain(job.result.output) if job.result else "")
     return SuiteResult(
         cases=cases,
         problem=" ".join(problems) or None,
+        hanging=tuple(hung),
         exit_status_only=bool(cases) and all(case.kind is CaseKind.SUITE for case in cases.values()),
         output="\n".join(outputs),
         seconds=time.monotonic() - started,
@@ -103,11 +109,27 @@ def _build_and_test(job: RunnerJob) -> Report:
         return Report(problem=f"The test command ended with status 0 and left no report{where}.")
     if job.result.status == 124 or (job.result.cap and report.problem):
         report.problem = job.result.cap or report.problem
+    if job.result.status == 124 and job.result.cap:
+        _name_hanging_tests(job, report)
     explained = report.problem or any(case.outcome is Outcome.FAILED for case in report.cases.values())
     if job.result.status and report.cases and not explained and runner.status_is_about_tests:
         name = _whole(job, "exit status")
         report.add(name, Outcome.FAILED, failure=job.result.output, kind=CaseKind.STATUS)
     return report
+
+
+def _name_hanging_tests(job: RunnerJob, report: Report) -> None:
+    """Some test is always under way when a slow suite is stopped. One that hangs has long been silent."""
+    if not report.unfinished or job.seconds_silent() < job.timeout / 3:
+        return
+    for test in report.unfinished:
+        report.cases[test] = report.cases[test].model_copy(update={"failure": f"{STOPPED}."})
+    report.problem = f"{report.problem} It hung in {names(report.unfinished)}."
+
+
+def can_stop(test: CaseResult, environment: Prepared) -> bool:
+    projects = (project for project in environment.recipe.projects if project.path == test.project)
+    return any(_runner(project, environment.stacks).stops_hanging_tests for project in projects)
 
 
 def _nothing_loaded(job: RunnerJob) -> Report:

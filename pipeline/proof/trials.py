@@ -19,6 +19,8 @@ class Trials:
     workspace: Workspace
     projects: Sequence[Project]
     progress: Callable[[str], None]
+    hanging: Sequence[str] = ()
+    """The tests that hung in the baseline, so that none is waited for again."""
     timeout: float | None = None
     count: int = 0
 
@@ -32,7 +34,9 @@ class Trials:
             self.workspace.sandbox.write(f"{ROOT}/{plant.path}", plant.content)
         self.count += 1
         selected = None if files is None else sorted(files)
-        return run_suite(self.workspace, projects=self.projects, files=selected, timeout=self.timeout)
+        return run_suite(
+            self.workspace, projects=self.projects, files=selected, timeout=self.timeout, hanging=self.hanging
+        )
 
     def steady(
         self,

@@ -30,7 +30,8 @@ class Findings:
 
 
 def judge(findings: Findings) -> Proof:
-    after, flaky = findings.after, findings.flaky
+    after = findings.after
+    flaky = {*findings.flaky, *(test for test, case in after.cases.items() if case.retried)}
     broken = [test for test in newly_failing(findings) if test not in flaky]
     fixed = {test: case for test, case in newly_passing(findings).items() if test not in flaky}
     remaining = [test for test in still_failing(findings) if test not in flaky]

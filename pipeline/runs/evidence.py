@@ -23,6 +23,7 @@ class FlagName(StrEnum):
     SECRET = "secret"
     OVERSIZE = "oversize"
     HIDDEN_TEXT = "hidden_text"
+    BASELINE_DEGRADED = "baseline_degraded"
 
 
 class Flag(Record):
@@ -62,6 +63,8 @@ class CaseResult(Record):
     function: str | None = None
     """What the cases of one test function share, where that is not the id."""
     project: str = "."
+    retried: bool = False
+    """Whether it passed only when its runner tried it again."""
     holds_subfolders: bool = True
     """Whether a folder that could not be loaded takes the tests in its subfolders with it."""
 
@@ -72,6 +75,8 @@ class SuiteResult(Record):
     cases: dict[str, CaseResult] = {}
     problem: str | None = None
     """Why the reports cannot be believed, if so."""
+    hanging: tuple[str, ...] = ()
+    """The tests that did not end."""
     exit_status_only: bool = False
     output: str = ""
     seconds: float = 0

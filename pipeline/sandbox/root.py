@@ -22,7 +22,7 @@ ETC = {
         "nobody:x:65534:65534::/:/bin/false\n"
     ),
     "group": f"root:x:0:\nfixbox:x:{USER}:\nnogroup:x:65534:\n",
-    "hosts": "127.0.0.1 localhost fixbox\n::1 ip6-localhost\n",
+    "hosts": "127.0.0.1 localhost localhost.localdomain fixbox\n::1 localhost ip6-localhost ip6-loopback\n",
     "hostname": "fixbox\n",
     "nsswitch.conf": "passwd: files\ngroup: files\nhosts: files\n",
     "resolv.conf": "",

@@ -33,9 +33,11 @@ ENVIRONMENT = {
     "GIT_TERMINAL_PROMPT": "0",
     "HOME": "/env/home",
     "LANG": "C.UTF-8",
+    "LOGNAME": "fixbox",
     "PAGER": "cat",
     "SHELL": "/bin/bash",
-    "TERM": "dumb",
+    # Libraries turn line editing off on a dumb terminal, and their tests then fail.
+    "TERM": "xterm",
     "USER": "fixbox",
 }
 

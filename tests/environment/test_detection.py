@@ -165,3 +165,13 @@ def test_only_a_changed_dependency_is_a_dependency_change(empty, path, before, h
 def test_a_name_that_is_not_utf_8_stays_out_of_the_recipe(recipe):
     (project,) = recipe({"test_caf\udce9.py": CASE, "test_shop.py": CASE}).projects
     assert project.detected_from == ("test_shop.py",)
+
+
+def test_a_folder_in_another_language_is_a_project_or_a_note(recipe):
+    web = {"web/package.json": json.dumps({"scripts": {"test": "jest"}})}
+    files = PYTEST | web | {"pyproject.toml": PACKAGE, "native/Cargo.toml": "", "native/src/lib.rs": ""}
+    root, other = recipe(files).projects
+    assert (root.stack, other.path, other.runner) == ("python", "web", "jest")
+    assert [note.partition(";")[0] for note in root.notes] == ["The cargo tests in native are not run"]
+    (alone,) = recipe(files, setup="make").projects
+    assert "The node tests in web are not run" in alone.notes[1]

@@ -100,3 +100,18 @@ def test_the_build_runs_on_the_patched_source_before_the_tests(tmp_path):
     shop = Bench(tmp_path, {"price": "2"}, build="grep . price > built", test=test)
     assert shop.prove({"price": "3"}).fixed == ("price",)
     assert outcomes(shop.suite({"price": ""})) == {"(building and loading the tests)": "failed"}
+
+
+def test_a_fix_is_proven_by_a_report_with_a_test_case_for_each_retry(tmp_path):
+    script = """
+        bad='<failure>no</failure></testcase>'
+        {
+          echo "<testsuite><testcase name='luck'>$bad<testcase name='luck'/>"
+          if grep -q 42 price; then echo "<testcase name='price'/>"
+          else for try in 1 2 3; do echo "<testcase name='price'>$bad"; done; fi
+          echo '</testsuite>'
+        } >report.xml
+    """
+    shop = Bench(tmp_path, {"check.sh": script, "price": "41"}, test="bash check.sh", report="report.xml")
+    proof = shop.prove({"price": "42"})
+    assert (proof.verdict, proof.fixed, proof.flaky, proof.flags) == ("proven", ("price",), ("luck",), ())

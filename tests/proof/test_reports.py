@@ -18,12 +18,13 @@ from tests.proof.bench import outcomes
 
 
 def write_junit(tests):
-    suite = ElementTree.Element("testsuite")
+    suites = ElementTree.Element("testsuites")
     for name, outcome in tests:
+        suite = ElementTree.SubElement(suites, "testsuite")  # within one suite, a repeat is a retry
         case = ElementTree.SubElement(suite, "testcase", name=name)
         if outcome != "passed":
             ElementTree.SubElement(case, "failure" if outcome == "failed" else "skipped").text = "<why>"
-    return ElementTree.tostring(suite, encoding="utf-8", xml_declaration=True)
+    return ElementTree.tostring(suites, encoding="utf-8", xml_declaration=True)
 
 
 def write_tap(tests):
@@ -135,8 +136,61 @@ def test_junit_dialects():
         <testcase classname="pkg.B" name="b" status="notrun"/>
         </testsuite></testsuite></testsuites>"""
     )
-    assert outcomes(report) == {"inner.a": "failed", "pkg.B.b": "skipped"}
-    assert report.cases["inner.a"].failure == "boom\ntrace"
+    assert outcomes(report) == {"outer > inner.a": "failed", "pkg.B.b": "skipped"}
+    assert report.cases["outer > inner.a"].failure == "boom\ntrace"
+
+
+FAILS, PASSES = '<testcase name="a"><failure>no</failure></testcase>', '<testcase name="a"/>'
+
+
+@pytest.mark.parametrize(
+    ("cases", "results"),
+    [
+        (FAILS * 3, [("failed", False)]),
+        (FAILS * 2 + PASSES, [("passed", True)]),
+        (FAILS + '<testcase name="b"/>' + FAILS, [("failed", False), ("passed", False)]),
+        (PASSES + FAILS, [("passed", False), ("failed", False)]),
+        (FAILS + '<testcase name="a"><skipped/></testcase>', [("failed", False), ("skipped", False)]),
+        ('<testcase name="a"><flakyFailure message="no"/></testcase>', [("passed", True)]),
+        ('<testcase name="a"><failure/><rerunFailure/><rerunError/></testcase>', [("failed", False)]),
+        (PASSES + "<error>The suite's set-up failed</error>", [("passed", False), ("failed", False)]),
+    ],
+)
+def test_a_retried_test_has_one_result(cases, results):
+    report = read_junit(f"<testsuite>{cases}</testsuite>".encode())
+    assert [(case.outcome, case.retried) for case in report.cases.values()] == results
+
+
+def test_tests_of_one_name_in_nested_suites_keep_apart():
+    inner = '<testsuite name="empty"><testcase classname="test" name="works"/></testsuite>'
+    suites = "".join(f'<testsuite name="{name}">{inner}</testsuite>' for name in ("cart", "list"))
+    report = read_junit(f"<testsuites>{suites}</testsuites>".encode())
+    assert list(report.cases) == ["cart > empty.works", "list > empty.works"]
+
+
+@pytest.mark.parametrize(
+    "odd",
+    [b"\x1b[31m", b"\0", b"\xe9\xff", b"&#27;", b"&#xD800;", b"&#99999999;", b"a & b", b"<nil>", b"]]>"],
+)
+@pytest.mark.parametrize(
+    "form",
+    [
+        b"<failure>got %s</failure>",
+        b'<failure message="got %s"/>',
+        b"<failure><![CDATA[got %s]]></failure>",
+        b"<failure>got</failure><system-out>%s</system-out>",
+    ],
+)
+def test_one_bad_message_loses_no_result(form, odd):
+    cases = b'<testcase name="a">%s</testcase><testcase name="b &amp; \xc3\xa9"/>' % (form % odd)
+    report = read_junit(b'<?xml version="1.0" encoding="UTF-8"?><testsuite>%s</testsuite>' % cases)
+    assert (report.problem, outcomes(report)) == (None, {"a": "failed", "b & é": "passed"})
+    assert report.cases["a"].failure.startswith("got")
+
+
+def test_a_ledger_line_with_odd_bytes_keeps_its_result():
+    line = b'{"event": "failed", "id": "a", "failure": "got \xff\x01"}'
+    assert outcomes(read_ledger(line)) == {"a": "failed"}
 
 
 def test_xml_entities_are_refused():

@@ -37,6 +37,11 @@ class Folder:
     def __truediv__(self, path: str) -> "Folder":
         return Folder(self.mirror, self._tree, posixpath.normpath(posixpath.join(self.path, path)))
 
+    def without(self, folders: Iterable[str]) -> "Folder":
+        prefixes = tuple(f"{folder}/" for folder in folders)
+        tree = {name: entry for name, entry in self._tree.items() if not name.startswith(prefixes)}
+        return Folder(self.mirror, tree, self.path)
+
     def parents(self) -> list["Folder"]:
         """Nearest first, up to the repository's root."""
         return [Folder(self.mirror, self._tree, str(path)) for path in PurePosixPath(self.path).parents]

@@ -8,7 +8,7 @@ ASSIGNMENT = r"""\w+=(?:"[^"]*"|'[^']*'|\$\([^)]*\)|[^\s"'])*"""
 VARIABLES = rf"(?:(?:{ASSIGNMENT}|env|cross-env|dotenv(?: -\w(?: [^\s-]\S*)?)* --)\s+)*"
 """What may stand before a command to set its environment."""
 # Launchers are no one stack's: any project's command may start any language's tool through them.
-_PREFIX = re.compile(rf"(?:{VARIABLES}(?:npx|(?:yarn|pnpm)(?: exec)?|(?:uv|poetry) run)\s+)*{VARIABLES}")
+_PREFIX = re.compile(rf"(?:{VARIABLES}(?:npx|bunx|(?:yarn|pnpm)(?: exec)?|(?:uv|poetry) run)\s+)*{VARIABLES}")
 _TOKEN = re.compile(r"""'[^']*'|"(?:\\.|[^"\\])*"|\\.|&&|\|\||[;\n]|.""", re.DOTALL)
 
 

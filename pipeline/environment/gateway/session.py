@@ -19,7 +19,7 @@ from pipeline.environment.gateway.replies import (
     Missing,
     UpstreamDown,
 )
-from pipeline.environment.gateway.upstreams import off_the_list
+from pipeline.environment.gateway.upstreams import Origin, off_the_list
 
 _MAX_NOTES = 50
 _URL = re.compile(r"""(?<!\+)https?://(?:\$\{\w+\}|[^\s"'#,{}])+""")
@@ -34,6 +34,8 @@ class Session:
         """Upstreams that were down or turned us away. Clients retry, so these only explain a failed setup."""
         self.outage = False
         """Whether one of the failures may pass by itself."""
+        self.off_the_list: dict[str, str] = {}
+        """The hosts that the expected files name and the gateway would refuse, each with one such file."""
         self._ecosystems = {ecosystem.name: ecosystem for ecosystem in ecosystems}
         self._readers = {glob: read for one in ecosystems for glob, read in one.lock_readers.items()}
         self._registries: dict[str, Registry] = {r.upstreams.ecosystem: r for r in registries}
@@ -63,10 +65,14 @@ class Session:
             lock = read_lock(path, data, self._readers)
             for named in lock.registries:
                 self._registry_path(named)
+                if not self._registries[named.ecosystem].upstreams.can_serve(named.url):
+                    self.off_the_list.setdefault(str(Origin.of(named.url)), path)
             for file in lock.files:
                 if file.url is None or self._by_name(file):
                     pins = self._registries[file.ecosystem].pins.setdefault((file.package, file.key), [])
                     pins += [claim for claim in file.claims if claim not in pins]
+                elif not self._registries[file.ecosystem].upstreams.is_allowed_host(file.url):
+                    self.off_the_list.setdefault(str(Origin.of(file.url)), path)
 
     def rewrite(self, path: str, data: bytes, port: int) -> bytes | None:
         """The file with its addresses pointed at the gateway, or None if it needs no change."""

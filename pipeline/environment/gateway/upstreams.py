@@ -81,6 +81,10 @@ class Upstreams:
             return found
         raise UpstreamDown(f"no registry is known for it; set gateway.{self.ecosystem}", passing=False)
 
+    def can_serve(self, named: str) -> bool:
+        known = any(_same_registry(upstream.url, named) for upstream in self.all)
+        return known or self.is_allowed_host(named) or self._is_default(named)
+
     def is_the_usual(self, url: str) -> bool:
         """Whether a repository that names this registry asks for no more than the default."""
         general = [upstream.url for upstream in self.all if not upstream.packages]

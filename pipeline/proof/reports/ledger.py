@@ -48,7 +48,8 @@ def read_ledger(data: bytes) -> Report:
     for entry in entries:
         failure = entry.failure if entry.outcome else "The test started and never finished."
         outcome = entry.outcome or Outcome.FAILED
-        report.add(entry.name, outcome, failure=failure, file=entry.file, kind=entry.kind)
+        test = report.add(entry.name, outcome, failure=failure, file=entry.file, kind=entry.kind)
+        report.unfinished += [] if entry.outcome else [test]
     ran = sum(entry.kind is CaseKind.TEST for entry in entries)
     if events["end"] < max(events["begin"], 1):
         report.problem = "The test process ended before the tests did."

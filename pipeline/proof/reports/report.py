@@ -17,6 +17,8 @@ _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 class Report:
     cases: dict[str, CaseResult] = field(default_factory=dict)
     problem: str | None = None
+    unfinished: list[str] = field(default_factory=list)
+    """The tests that started and have no result. They are among the failed cases."""
     _uses: Counter[str] = field(default_factory=Counter)
 
     def add(
@@ -28,6 +30,7 @@ class Report:
         file: str | None = None,
         kind: CaseKind = CaseKind.TEST,
         function: str | None = None,
+        retried: bool = False,
         holds_subfolders: bool = True,
     ) -> str:
         """Adds a case and returns its id. Tests that share a name are numbered, so none hides another."""
@@ -42,6 +45,7 @@ class Report:
             file=plain(file) if file else None,
             kind=kind,
             function=None if function == test else function,
+            retried=retried,
             holds_subfolders=holds_subfolders,
         )
         return test
@@ -76,7 +80,9 @@ def lines_of(data: bytes) -> list[str]:
 
 def json_object(text: str | bytes) -> dict[str, Any] | None:
     try:
-        value = json.loads(text)
+        value = json.loads(
+            text.decode("utf-8-sig", "replace") if isinstance(text, bytes) else text, strict=False
+        )
     except (ValueError, RecursionError):
         return None
     return value if isinstance(value, dict) else None

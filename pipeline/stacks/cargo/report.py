@@ -12,6 +12,7 @@ from pipeline.runs.evidence import CaseKind, Outcome
 _TARGET = re.compile(r" +(?:Running (unittests )?(\S+) \(.*/([^/]+)-[0-9a-f]+\)|Doc-tests (\S+))")
 _PLAN = re.compile(r"running (\d{1,9}) tests?")
 _TEST = re.compile(r"test (.+?)(?: - should panic| - compile fail| - compile)? \.\.\. (.*)")
+_SLOW = re.compile(r"test (.+) has been running for over \d+ seconds")
 _FAILURE = re.compile(r"---- (.+) stdout ----")
 _TOTALS = re.compile(r"test result: \w+\. \d+ passed; (\d{1,9}) failed;.*")
 
@@ -38,6 +39,9 @@ def read_libtest(data: bytes, locate: Callable[[str], str | None]) -> Report:
                 kind=CaseKind.INLINE if inline else CaseKind.TEST,
                 function=f"{label}::{re.sub(r' .line [0-9]+.$', '', name)}",
             )
+        for name in {match[1] for line in lines if (match := _SLOW.fullmatch(line))} - results.keys():
+            file, kind = (None, CaseKind.INLINE) if inline else (locate(header[2]), CaseKind.TEST)
+            report.unfinished.append(report.add(f"{label}::{name}", Outcome.FAILED, file=file, kind=kind))
         if not whole:
             report.problem = f"The tests of {label} ended early, or their counts do not add up."
     return report

@@ -13,7 +13,7 @@ from pipeline.environment.stack import Stacks
 from pipeline.environment.toolchains.tool import Wish
 from pipeline.proof.inline import blocks
 from pipeline.proof.split import settings_at
-from pipeline.proof.stack import FailingTest, Runner, Stack
+from pipeline.proof.stack import FailingTest, Lack, Runner, Stack
 from pipeline.stacks.cargo import versions
 from pipeline.stacks.cargo.runner import run_cargo
 
@@ -40,6 +40,7 @@ class Cargo(Stack):
     name = "cargo"
     tools = (versions.RUST,)
     manifests = ("Cargo.toml",)
+    often_embedded = True
     sources = r".*\.rs"
     dependency_files = {r"Cargo\.toml": _dependencies, r"Cargo\.lock|\.cargo/config(\.toml)?": str.strip}
     variables = {
@@ -53,6 +54,14 @@ class Cargo(Stack):
     output = ("target",)
     runners = {"cargo": Runner(run_cargo)}
     inline_tests_have_files = False
+    symptoms = {
+        Lack.MODULE: r"but --offline was specified|no matching package named",
+        Lack.VARIABLE: r"`Err` value: NotPresent",
+    }
+
+    def error_in(self, failure: str) -> str | None:
+        found = re.search(r"(?m)^thread '.* panicked at (?:\S+:\n)?(.*)", failure)
+        return found and found[1]
 
     def detect(self, folder: Folder, given: Commands, stacks: Stacks) -> list[Project]:
         manifest = folder.toml("Cargo.toml")

@@ -40,8 +40,9 @@ def read_go(data: bytes, files: Mapping[str, str]) -> Report:
         if test:
             function = f"{package}.{test.partition('/')[0]}"
             name = f"{package}.{test}"
-            outcome = outcome or Outcome.FAILED  # its process died
-            report.add(name, outcome, failure=failure, file=files.get(function), function=function)
+            file = files.get(function)
+            name = report.add(name, outcome or Outcome.FAILED, failure=failure, file=file, function=function)
+            report.unfinished += [] if outcome else [name]
         elif outcome is Outcome.FAILED and package not in explained:
             failure = "".join(compiler) + failure
             report.add(

@@ -9,7 +9,7 @@ from pipeline.environment.detection.folder import Folder
 from pipeline.environment.recipe import Project
 from pipeline.environment.stack import Stacks
 from pipeline.environment.toolchains.tool import Wish
-from pipeline.proof.stack import FailingTest, Runner, Stack
+from pipeline.proof.stack import FailingTest, Lack, Runner, Stack
 from pipeline.stacks.go import versions
 from pipeline.stacks.go.runner import run_go
 
@@ -28,6 +28,15 @@ class Go(Stack):
     # Go's build cache goes by content, so it can never be stale.
     precompile = "go test -exec true ./..."
     runners = {"go": Runner(run_go)}
+    symptoms = {
+        Lack.MODULE: r"module lookup disabled|no required module provides|missing go\.sum entry",
+        Lack.PROGRAM: r"executable file not found in",
+        Lack.NETWORK: r"dial (?:tcp|udp): lookup ",
+    }
+
+    def error_in(self, failure: str) -> str | None:
+        found = re.search(r"(?m)^\s*\S+\.go:\d+(?::\d+)?: (\S.*)|^(panic: .*)", failure)
+        return found and (found[1] or found[2])
 
     def detect(self, folder: Folder, given: Commands, stacks: Stacks) -> list[Project]:
         module = folder.text("go.mod")

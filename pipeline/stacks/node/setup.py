@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from importlib.resources import files
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
@@ -101,3 +102,9 @@ class NodeSetup(StackSetup):
     def install_tools(self, installing: Installing, project: Project) -> None:
         for package in package_managers(project, installing.root).values():
             installing.require(project, f"npm install --global --prefix {TOOLS} --force {package}")
+            if package.startswith("yarn@"):
+                launcher = f"{TOOLS}/lib/node_modules/yarn/bin/launcher.js"
+                installing.sandbox.write(
+                    launcher, (files(__package__) / "guest/yarn_launcher.js").read_bytes()
+                )
+                installing.require(project, f"chmod +x {launcher} && ln -sf {launcher} {TOOLS}/bin/yarn")

@@ -7,7 +7,7 @@ from pipeline.environment.detection.folder import parse_json, table
 from pipeline.proof.inline import blocks
 from pipeline.proof.layout import INNER_SPEC
 from pipeline.proof.split import settings_at
-from pipeline.proof.stack import FailingTest, Runner, Stack
+from pipeline.proof.stack import FailingTest, Lack, Runner, Stack
 from pipeline.stacks.node.runners import run_jest, run_mocha, run_node_test, run_tap, run_vitest
 from pipeline.stacks.node.setup import NodeSetup
 
@@ -29,6 +29,12 @@ class Node(NodeSetup, Stack):
         r"(?:jest|vitest)\.(?:config|setup|workspace)\..*|setupTests\.\w+|\.mocharc.*|mocha\.opts|\.taprc"
     )
     keeps_tests_in_spec = True
+    symptoms = {
+        Lack.MODULE: r"Cannot find (?:module|package)|ERR_MODULE_NOT_FOUND"
+        r"|Failed to (?:resolve import|load url)",
+        Lack.PROGRAM: r"spawn(?:Sync)? \S+ ENOENT|Executable doesn't exist|Could not find Chrom",
+        Lack.NETWORK: r"TypeError: fetch failed",
+    }
 
     def test_settings(self, name: str, read: Callable[[], str]) -> object:
         if name.startswith("vite.config."):

@@ -5,6 +5,7 @@ import re
 import shlex
 from collections.abc import Iterable
 from dataclasses import replace
+from fnmatch import fnmatchcase
 
 from pipeline.config.policy import Commands
 from pipeline.environment.detection.folder import Folder, at, string, strings, table
@@ -19,6 +20,7 @@ SOURCES = r".*\.py"
 _TESTS = r"(?!(docs?|examples?)/)(.*/)?(test[^/]*|[^/]*_tests?)\.py"
 _TEST_SUPPORT = r"(.*/)?(conftest\.py|(tests?|testing)/.*\.py)"
 _CODE = r"(?!(docs?|examples?|scripts|tools)/|(setup|noxfile|tasks)\.py).*\.py"
+_DJANGO_SETTINGS = r".*(settings|config|conf)[^/]*(/[^/]+)?\.py"
 _NEEDS_INSTALLING = {"**", "cmdclass", "entry_points", "install_requires", "package_dir", "scripts"}
 _NATIVE_KEYWORDS = {"ext_modules", "cffi_modules", "rust_extensions"}
 _NATIVE_BACKENDS = ("maturin", "mesonpy", "scikit_build")
@@ -65,7 +67,7 @@ def detect(folder: Folder, given: Commands) -> list[Project]:
         path=folder.path,
         stack="python",
         setup=" && ".join(steps) or None,
-        build=rebuild,
+        build=" && ".join(filter(None, [rebuild, _collect_static(folder, site)])) or None,
         test=test,
         requires=declared.python or None,
         import_roots=tuple(dict.fromkeys((*_import_roots(folder), site or "."))),
@@ -81,12 +83,41 @@ def has_tests(folder: Folder) -> bool:
     return bool(folder.matching(_TESTS))
 
 
+def only_points_to_a_member(folder: Folder) -> bool:
+    """Whether this is a uv workspace with one member, and neither a package nor test settings of its own."""
+    pyproject = folder.toml("pyproject.toml")
+    return (
+        len(_uv_members(folder)) == 1 and "project" not in pyproject and not at(pyproject, "tool", "pytest")
+    )
+
+
+def _uv_members(root: Folder) -> list[str]:
+    patterns = strings(root.toml("pyproject.toml"), "tool", "uv", "workspace", "members")
+    folders = map(posixpath.dirname, root.matching(r".+/pyproject\.toml") if patterns else ())
+    return [path for path in folders if any(fnmatchcase(path, posixpath.normpath(one)) for one in patterns)]
+
+
+def _uv_locked_in(folder: Folder) -> Folder | None:
+    """A workspace's members share the lock file at its root."""
+    roots = [above for above in folder.parents() if above.way_to(folder) in _uv_members(above)]
+    return next((one for one in (folder, *roots) if one.has("uv.lock")), None)
+
+
 def _django_sites(folder: Folder) -> list[str]:
     """The folders that have Django's manage.py: this one, or else those one below."""
     scripts = folder.matching(r"manage\.py") or folder.matching(
         r"(?!(docs?|examples?|demo)/)[^/]+/manage\.py"
     )
     return [posixpath.dirname(path) or "." for path in scripts if "django" in folder.text(path)]
+
+
+def _collect_static(folder: Folder, site: str | None) -> str | None:
+    """With hashed names for static files, no page that uses one renders until they are collected."""
+    if site is None or not re.search(r"Manifest\w*Storage", folder.sample(folder.matching(_DJANGO_SETTINGS))):
+        return None
+    # Only production's settings may ask for it. If tests need it and it fails, they say so themselves.
+    command = "python manage.py collectstatic --noinput --verbosity 0 || true"
+    return f"({command})" if site == "." else f"(cd {shlex.quote(site)} && {command})"
 
 
 def _with_pytest(folder: Folder, site: str | None, configuration: str) -> str:
@@ -153,7 +184,7 @@ def _import_roots(folder: Folder) -> tuple[str, ...]:
 def _install(folder: Folder, declared: Declared, needs: Needs, tools: list[str], native: bool) -> list[str]:
     pyproject = folder.toml("pyproject.toml")
     poetry = table(pyproject, "tool", "poetry")
-    uv = folder.has("uv.lock")
+    uv = _uv_locked_in(folder)
     if not (uv or folder.has("poetry.lock") or {"dependencies", "group", "dev-dependencies"} & set(poetry)):
         return _with_pip(folder, declared, needs, tools, native)
 
@@ -169,7 +200,7 @@ def _install(folder: Folder, declared: Declared, needs: Needs, tools: list[str],
         elif name_of(line) not in ("", declared.name):
             rest.append(name_of(line))
     if uv:
-        frozen = [] if uv_lock_is_stale(folder) else ["--frozen"]
+        frozen = [] if uv_lock_is_stale(uv) else ["--frozen"]
         command = ["uv", "sync", *frozen, "--inexact", "--compile-bytecode"]
         command += [*_each("--extra", extras), *_each("--group", groups)]
     else:

@@ -83,6 +83,8 @@ class PythonSetup(StackSetup):
         pyproject = root.toml("pyproject.toml")
         if pyproject.keys() == {"tool"} and not {"poetry", "pytest", "uv"} & table(pyproject, "tool").keys():
             names.remove("pyproject.toml")  # it only sets tools up
+        elif detection.only_points_to_a_member(root):
+            names.remove("pyproject.toml")
         return bool(names or root.matching(r"manage\.py|test[^/]*\.py|tests?/.*\.py"))
 
     def has_application(self, folder: Folder) -> bool:

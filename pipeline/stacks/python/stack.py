@@ -5,10 +5,12 @@ from collections.abc import Callable, Iterable
 
 from pipeline.environment.detection.folder import parse_ini, parse_toml, string
 from pipeline.proof.split import settings_at
-from pipeline.proof.stack import FailingTest, Runner, Stack
+from pipeline.proof.stack import FailingTest, Lack, Runner, Stack
 from pipeline.stacks.python.runners import run_pytest, run_unittest
 from pipeline.stacks.python.setup import PythonSetup
 
+_PYTEST_ERROR = re.compile(r"(?m)^E {3,}(?:File .*\n(?:E .*\n)*?E {3,}(?=\w+Error))?(\S.*)(?:\nE(?: .*)?)*")
+_TRACEBACK_ERROR = re.compile(r'(?m)^  File ".*\n(?:    .*\n)*(\w.*)')
 _DOCTEST = re.compile(r"^[ \t]*>>>.*(?:\n(?![ \t]*(?:>>>|\"\"\"|'''|```|$)).*)*", re.MULTILINE)
 _PYTHON_TEST = re.compile(
     r"^(?:[ \t]*@.*\n){0,20}([ \t]*)(?:async )?def test\w*\(.*(?:\n(?:\1[ \t)].*|[ \t]*$))*", re.MULTILINE
@@ -17,8 +19,10 @@ _PYTHON_TEST = re.compile(
 
 class Python(PythonSetup, Stack):
     runners = {
-        "pytest": Runner(run_pytest, ids_start_with_file=True, status_is_about_tests=False),
-        "unittest": Runner(run_unittest),
+        "pytest": Runner(
+            run_pytest, ids_start_with_file=True, stops_hanging_tests=True, status_is_about_tests=False
+        ),
+        "unittest": Runner(run_unittest, stops_hanging_tests=True),
     }
     interpreter = r"python[\d.]*"
     test_names = r".*_tests\.py|tests?\.py"
@@ -27,6 +31,21 @@ class Python(PythonSetup, Stack):
         r"conftest\.py|\.?pytest\.(?:ini|toml)|tox\.(?:ini|toml)|noxfile\.py|\.coveragerc"
         r"|(?:site|user)customize\.py"
     )
+    symptoms = {
+        Lack.MODULE: r"No module named|PackageNotFoundError|DistributionNotFound|fixture '\w+' not found"
+        r"|async def functions are not natively supported",
+        Lack.PROGRAM: r"FileNotFoundError: .*: '[\w+-]+'$",
+        Lack.SERVICE: r"Connect call failed|ServerSelectionTimeoutError",
+        Lack.NETWORK: r"gaierror|NameResolutionError",
+        Lack.VARIABLE: r"KeyError: '[A-Z][A-Z0-9]*_[A-Z0-9_]+'|ImproperlyConfigured|UndefinedValueError",
+        Lack.SYSTEM: r"unsupported locale setting|ZoneInfoNotFoundError",
+        Lack.FILE: r"Missing staticfiles manifest entry",
+    }
+
+    def error_in(self, failure: str) -> str | None:
+        # Of a chain of exceptions, the last is the one that reached the runner.
+        errors = _PYTEST_ERROR.findall(failure) or _TRACEBACK_ERROR.findall(failure)
+        return errors[-1] if errors else None
 
     def test_settings(self, name: str, read: Callable[[], str]) -> object:
         if name == "pyproject.toml":

@@ -45,7 +45,7 @@ def revive_pytest(installing: Installing, project: Project) -> None:
     if project.runner == "pytest" and project.setup and "setup" not in project.given:
         revival = installing.run(project, (files(__package__) / "guest/revive_pytest.sh").read_text())
         if revival.output.endswith("revived\n"):
-            installing.notes.append(_REVIVED.format(setting=project.setting("setup")))
+            installing.note(_REVIVED.format(setting=project.setting("setup")))
 
 
 def prefer_source(installing: Installing, project: Project) -> None:

@@ -135,3 +135,9 @@ def test_a_stale_lock_file_is_brought_up_to_date(recipe, dependencies, uv_is_sta
     assert ("--frozen" not in recipe(files | {"uv.lock": uv}).projects[0].setup) == uv_is_stale
     setup = recipe(files | {"poetry.lock": poetry}).projects[0].setup
     assert setup.startswith("poetry lock") == poetry_is_stale
+
+
+def test_the_one_member_of_a_uv_workspace_is_the_project_and_follows_the_roots_lock(recipe):
+    files = {"pyproject.toml": "[tool.uv.workspace]\nmembers = ['api']", "uv.lock": "version = 1"}
+    (project,) = recipe(files | {"api/pyproject.toml": PACKAGE, "api/test_a.py": CASE}).projects
+    assert (project.path, project.setup) == ("api", "uv sync --frozen --inexact --compile-bytecode")

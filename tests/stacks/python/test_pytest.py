@@ -80,7 +80,9 @@ def harmless(shop):
 
 def test_a_fix_is_proven_past_collection_errors_unstable_ids_and_exitfirst(shop):
     proof = shop.prove(shop.edit("shop.py", "[1:]", ""))
-    assert (proof.verdict, proof.fixed, proof.flags, proof.notes) == ("proven", (TOTAL,), (), ())
+    assert (proof.verdict, proof.fixed, proof.notes) == ("proven", (TOTAL,), ())
+    (flag,) = proof.flags
+    assert flag.name == "baseline_degraded" and "tests/test_broken.py (ModuleNotFoundError" in flag.detail
     failing = {test.partition("[")[0] for test in proof.already_failing}
     assert failing == {"tests/test_broken.py", "shop.py::shop.tax", f"{TESTS}::test_known_bug"}
     assert "assert 2 == 3" in proof.failures[TOTAL]
@@ -146,7 +148,7 @@ def test_an_old_doctest_proves_but_an_edited_one_is_flagged_and_a_new_one_shows_
     new = shop.prove(
         shop.append("shop.py", 'def one():\n    """\n    >>> one()\n    1\n    """\n    return 1')
     )
-    assert (new.verdict, new.flags) == ("passing", ())
+    assert (new.verdict, [flag.name for flag in new.flags]) == ("passing", ["baseline_degraded"])
 
 
 def test_a_failing_subtest_or_teardown_fails_its_test(shop):

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import json
 import os
+import signal
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import pytest
@@ -71,6 +74,17 @@ class Probe:
     def pytest_collectreport(self, report: Any) -> None:
         if report.failed:
             self.write(event="unloadable", failure=report.longreprtext[-4000:], **self.name(report.nodeid))
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_protocol(self, item: Any) -> Iterator[None]:
+        hangs = self.name(item.nodeid)["id"] in self.plan["hanging"]
+        if hangs:
+            with suppress(ValueError):  # only the main thread can
+                signal.signal(signal.SIGALRM, lambda *_: pytest.fail("The test hangs, and was stopped."))
+                signal.setitimer(signal.ITIMER_REAL, self.plan["patience"])
+        yield
+        if hangs:
+            signal.setitimer(signal.ITIMER_REAL, 0)
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
         self.write(event="started", **self.name(nodeid))

@@ -6,6 +6,7 @@ import contextlib
 import importlib
 import json
 import os
+import signal
 import sys
 import traceback
 import unittest
@@ -43,6 +44,14 @@ def prune(suite: Any, wanted: Any) -> None:
     suite._tests = [test for test in suite if isinstance(test, unittest.TestSuite) or wanted(test)]
 
 
+class Hangs(BaseException):
+    """Not an Exception, which the loop that hangs may catch."""
+
+
+def stop(*_: Any) -> None:
+    raise Hangs("The test hangs, and was stopped.")
+
+
 class UnittestProbe:
     def __init__(self) -> None:
         with open(os.path.join(HERE, "plan.json"), encoding="utf-8") as file:
@@ -77,6 +86,10 @@ class UnittestProbe:
         event, failure = OUTCOMES[method], ""
         if method == "addSubTest" and details[-1] is None:
             return
+        if test.id() in self.plan["hanging"] and method != "addSubTest":
+            with contextlib.suppress(ValueError):  # only the main thread can
+                signal.signal(signal.SIGALRM, stop)
+                signal.setitimer(signal.ITIMER_REAL, self.plan["patience"] if event == "started" else 0)
         if type(test).__name__ == "_SubTest":  # a skipped subtest says nothing of its parent
             return
         if event == "failed":

@@ -137,7 +137,7 @@ class Search:
         self._workspace.reset()
         if save(self._workspace, source.path, source.edited(candidate.edit)):
             return []
-        result = run_suite(self._workspace, projects=[project])
+        result = run_suite(self._workspace, projects=[project], hanging=baseline.hanging)
         failed = set(result.ids(Outcome.FAILED))
         if result.problem or failed & {*baseline.ids(Outcome.PASSED), *self._assignment.must_fix}:
             return []

@@ -1,0 +1,137 @@
+"""Tells tests that fail for want of something in our environment from tests that are really red."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from pipeline.environment.prepared import Prepared
+from pipeline.environment.recipe import Project, Recipe
+from pipeline.environment.stack import Stacks
+from pipeline.proof.compare import TESTS
+from pipeline.proof.stack import STOPPED, Lack, with_tests
+from pipeline.proof.verdict import names
+from pipeline.runs.evidence import CaseKind, CaseResult, Flag, FlagName, Outcome, SuiteResult
+from pipeline.telemetry.redaction import redact
+
+Readiness = Literal["ready", "degraded", "failed"]
+
+_LONGEST_ERROR = 240
+_MOST_FLAGS = 5
+# The system's own words, which every language passes on.
+_SYMPTOMS = {
+    Lack.PROGRAM: r"command not found|\bsh: (?:line )?(?:\d+: )?\S+: not found|exit status 127\b",
+    Lack.SERVICE: r"[Cc]onnection ?[Rr]efused|ECONNREFUSED|connection to server .* failed|Can't connect to",
+    Lack.NETWORK: r"in name resolution|Name or service not known|[Nn]etwork is unreachable|resolve host"
+    r"|EAI_AGAIN|ENOTFOUND|ENETUNREACH|translate host name|UnknownHostException",
+    Lack.VARIABLE: r"(?i)environment variable.* (?:not set|missing|required|not defined)",
+    Lack.SYSTEM: r"cannot open shared object file|Read-only file system|EROFS|No space left on device|ENOSPC",
+    Lack.FILE: r"[Nn]o such file or directory|ENOENT",
+}
+_REMEDIES = {
+    Lack.MODULE: "A module is missing; install it with {setup}.",
+    Lack.PROGRAM: "A program is missing; install it with {setup}, or set `image` to one that has it.",
+    Lack.SERVICE: "Nothing listens where the tests connect; add that server to `services` in .fixbox.toml.",
+    Lack.NETWORK: "Tests have no network; leave these out with {test}, or add a stand-in to `services`.",
+    Lack.VARIABLE: "A variable or setting is missing; put it before the command in {test}.",
+    Lack.SYSTEM: "The sandbox lacks a library, a locale or a place to write; see `image` and `caps`.",
+    Lack.FILE: "A file is missing; make it with {build}.",
+}
+_HANGS = "A test does not end; leave it out with {test}, or raise `caps.test_seconds` if it is only slow."
+_UNEXPLAINED = {
+    CaseKind.LOAD: "These tests do not build or load; check {setup}, `build` and the toolchain's version.",
+    CaseKind.STATUS: "The test command fails, and no test says why; check {test}.",
+}
+_ERROR = re.compile(r"(?m)^[ \t]*(?:[\w.$]*(?:Error|Exception)\b(?: \[\w+\])?:|error(?:\[\w+\])?:).*")
+
+
+@dataclass
+class FailureGroup:
+    error: str
+    remedy: str | None
+    """None for tests that are really red."""
+    tests: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    status: Readiness
+    problem: str | None = None
+    failures: Sequence[FailureGroup] = ()
+
+
+def diagnose(suite: SuiteResult, recipe: Recipe, stacks: Stacks) -> Diagnosis:
+    tested = [project for project in recipe.projects if project.test]
+    if not tested:
+        return Diagnosis("failed", no_tests_in(recipe.projects[0]))
+    failures = group_failures(suite, recipe, stacks)
+    ours = [group for group in failures if group.remedy]
+    check = f"Check {tested[0].setting('test')}, `setup` and `build`."
+    ran = any(
+        case.outcome is Outcome.PASSED or (case.outcome is Outcome.FAILED and case.kind in TESTS)
+        for case in suite.cases.values()
+    )
+    if suite.problem:
+        remedy = next((group.remedy for group in ours if group.error.startswith(STOPPED)), check)
+        return Diagnosis("degraded" if ran else "failed", f"{suite.problem} {remedy}", failures)
+    if not ran:
+        what = "Every test was skipped." if suite.cases and not failures else "No test could be run."
+        return Diagnosis("failed", f"{what} {ours[0].remedy if ours else check}", failures)
+    if ours:
+        count = sum(len(group.tests) for group in ours)
+        problem = (
+            f"{count} of the failures {'is' if count == 1 else 'are'} the environment's. {ours[0].remedy}"
+        )
+        return Diagnosis("degraded", problem, failures)
+    return Diagnosis("ready", None, failures)
+
+
+def group_failures(suite: SuiteResult, recipe: Recipe, stacks: Stacks) -> list[FailureGroup]:
+    """By error. Those that the environment causes come first, then the largest."""
+    projects = {project.path: project for project in recipe.projects}
+    groups: dict[tuple[str, str | None], FailureGroup] = {}
+    for test in suite.ids(Outcome.FAILED):
+        case = suite.cases[test]
+        error, remedy = _explain(case, stacks)
+        project = projects.get(case.project, Project())
+        remedy = remedy and remedy.format(**{key: project.setting(key) for key in ("setup", "build", "test")})
+        error = " ".join(redact(error).split())[:_LONGEST_ERROR]
+        # Addresses, ports and temporary names differ between tests that fail alike.
+        alike = re.sub(r"0x[0-9a-f]+|/tmp/\S+|\d{4,}", "", error) if remedy else error
+        groups.setdefault((alike, remedy), FailureGroup(error, remedy)).tests.append(test)
+    return sorted(groups.values(), key=lambda group: (group.remedy is None, -len(group.tests)))
+
+
+def degraded_flags(suite: SuiteResult, environment: Prepared) -> tuple[Flag, ...]:
+    ours = [group for group in group_failures(suite, environment.recipe, environment.stacks) if group.remedy]
+    details = [f"Cannot run here: {names(group.tests)} ({group.error}). {group.remedy}" for group in ours]
+    if rest := [test for group in ours[_MOST_FLAGS:] for test in group.tests]:
+        details[_MOST_FLAGS:] = [f"Cannot run here either: {names(rest)}. `fixbox check` shows why."]
+    return tuple(Flag(name=FlagName.BASELINE_DEGRADED, detail=detail) for detail in details)
+
+
+def no_tests_in(project: Project) -> str:
+    return f"No tests were found in {project.path}; set {project.setting('test')}."
+
+
+def _explain(case: CaseResult, stacks: Stacks) -> tuple[str, str | None]:
+    if STOPPED in case.failure:
+        return f"{STOPPED}.", _HANGS
+    error = _error_in(case, stacks)
+    # A test's failure also quotes its source, where any words may stand. A command's output does not.
+    lines = [error] if case.kind in TESTS else [error, *case.failure.splitlines()]
+    tables = [_SYMPTOMS, *(stack.symptoms for stack in with_tests(stacks))]
+    for line in lines:
+        for lack in Lack:
+            if any(re.search(table[lack], line) for table in tables if lack in table):
+                return line, _REMEDIES[lack]
+    return error, _UNEXPLAINED.get(case.kind)
+
+
+def _error_in(case: CaseResult, stacks: Stacks) -> str:
+    if error := next(filter(None, (stack.error_in(case.failure) for stack in with_tests(stacks))), None):
+        return error
+    if match := _ERROR.search(case.failure):
+        return match[0]
+    lines = [line for line in case.failure.splitlines() if line.strip()] or ["It failed with no message."]
+    return lines[0 if case.kind in TESTS else -1]
