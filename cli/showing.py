@@ -26,6 +26,7 @@ VERDICT_STYLES = {"proven": "green", "passing": "green", "untested": "yellow", "
 _ENTRY_STYLES = {"state": "bold", "audit": "yellow", "command": "cyan", "output": "dim", "thought": "italic"}
 BRIEF_LINES = 4
 TESTS_SHOWN = 8
+LINT_LINES = 18
 
 
 def print_entry(console: Console, entry: Entry, *, brief: bool) -> None:
@@ -94,7 +95,10 @@ def _print_proof(console: Console, proof: Proof) -> None:
     _tests(console, "Broken", proof.broken, "red")
     _tests(console, "Flaky", proof.flaky, "yellow")
     earlier = f"; {len(proof.already_failing)} already failing" if proof.already_failing else ""
-    _row(console, "Tests", text(f"{proof.passed} pass with the patch{earlier}"))
+    for number, line in enumerate((proof.lint or "").splitlines()[-LINT_LINES:]):
+        _row(console, "" if number else "Lint", text(line[:200], "red"))
+    if proof.passed or proof.suite_runs:
+        _row(console, "Tests", text(f"{proof.passed} pass with the patch{earlier}"))
     for note in proof.notes:
         _row(console, "Note", text(note))
 

@@ -67,6 +67,7 @@ def status_text(services: Services, change: Change, runs: list[Run]) -> str:
         url=services.run_url(run.id),
         prose=lambda text: inert_wiki(clip(text or "", 3000)),
         line=lambda text: inert_jira(clip(text, 200)),
+        block=lambda text: jira_block(clip(text, 2500)),
         span=lambda text: monospace(clip(text, 200)),
     )
     for text in (write(held=held, brief=False), write(held=None, brief=False)):

@@ -9,7 +9,7 @@ from functools import cached_property
 from pipeline.config.policy import Policy
 from pipeline.environment.environments import Environment
 from pipeline.environment.manifests import dependency_changes
-from pipeline.errors import Interrupted
+from pipeline.errors import FixboxError, Interrupted
 from pipeline.git.mirror import Mirror
 from pipeline.ports import Forge
 from pipeline.runs.change import Change
@@ -72,9 +72,23 @@ class ActiveRun:
 
     def fetch_commits(self) -> None:
         """A worker that takes a run over may never have seen its repository."""
-        if known := self.run.commits:
-            for commit in dict.fromkeys(filter(None, (known.policy, known.base, known.branch_head))):
-                self.mirror.fetch(self.forge.remote(), commit, check=self.check)
+        if (known := self.run.commits) is None:
+            return
+        base = known.fork_point if known.base_is_merge else known.base
+        for commit in dict.fromkeys(filter(None, (known.policy, base, known.branch_head))):
+            self.mirror.fetch(self.forge.remote(), commit, check=self.check)
+        if known.base_is_merge and self.merge_into_branch(known.fork_point) != known.base:
+            raise FixboxError("This worker's git merges the target differently; retry the run.")
+
+    def merge_into_branch(self, tip: str) -> str | None:
+        """The same commit on every worker. None if there is a conflict."""
+        head = self.commits.branch_head
+        assert head
+        merged = self.mirror.merge(head, tip)
+        if merged.conflicts:
+            return None
+        message = f"Merge the target branch\n\nFixbox-Run: {self.run.id}"
+        return self.mirror.commit(merged.tree, [head, tip], message, self.forge.author(), self.run.created_at)
 
     def other_runs(self) -> list[Run]:
         """Of its change, oldest first."""

@@ -102,6 +102,11 @@ class Proof(Record):
     suite_runs: int = 0
     """How many times tests were run for this proof, the cached baseline aside."""
 
+    @property
+    def lint(self) -> str | None:
+        """What the linters said, if they turned the patch down before any test ran."""
+        return None if self.suite_runs else self.failures.get("lint")
+
 
 class Usage(Record):
     input_tokens: int = 0

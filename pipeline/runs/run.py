@@ -28,6 +28,8 @@ class Commits:
     """The commit of the target that the whole change is measured from."""
     branch_head: str | None = None
     """Where the change's branch stood when work began. The push is refused if it has moved since."""
+    base_is_merge: bool = False
+    """`base` merges `fork_point` into `branch_head`. Fixbox made it, so no remote has it before the push."""
 
 
 @record

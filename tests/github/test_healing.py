@@ -1,5 +1,7 @@
 """A red build is reproduced and classified. Only a failure that Fixbox has seen costs a model call."""
 
+import shutil
+
 import pytest
 
 from tests.fakes.model import bash, say
@@ -98,3 +100,51 @@ def test_a_repair_that_leaves_the_failure_is_not_pushed(world):
     repository.fail_workflow()
     world.settle()
     assert (world.run(repository).proof.verdict, list(repository.branches)) == ("failing", ["main"])
+
+
+def test_a_build_that_is_red_only_when_merged_with_its_target_is_repaired_by_any_worker(own_world):
+    world = own_world().start()
+    repository = world.repository(GREEN, name="healing")
+    caller = "import shop\n\n\ndef mean(prices):\n    return shop.total(prices) / shop.count(prices)\n"
+    test = "import unittest, mean\n\n\nclass Mean(unittest.TestCase):\n"
+    test += "    def test_it(self):\n        assert mean.mean([2]) == 2\n"
+    pull = repository.open_pull({"mean.py": caller, "test_mean.py": test})
+    theirs = pull.head
+    tip = repository.push({name: text.replace("count(", "size(") for name, text in (SHOP | GREEN).items()})
+    world.model.script(bash("sed -i 's/count/size/' mean.py"), say("Followed the rename."))
+    thinking = world.model.hold()
+    pull.fail_workflow()
+    thinking.wait()
+    world.stop()
+    thinking.release()
+    shutil.rmtree(world.home / "mirrors")
+    world.start().settle()
+
+    run = world.run(repository)
+    assert (run.state, run.proof.verdict, run.proof.fixed) == (
+        "in_review",
+        "proven",
+        ("test_mean.Mean.test_it",),
+    )
+    assert repository.bare.git("log", "-1", "--format=%P", f"{pull.head}^").split() == [theirs, tip]
+    assert "shop.size(" in pull.read("mean.py") and world.model.saw(
+        "only when the branch is merged with main"
+    )
+
+
+def test_a_build_that_cannot_be_reproduced_names_only_what_ran(world):
+    repository = world.repository(GREEN, name="healing")
+    pull = repository.open_pull({"notes.txt": "1\n"})
+    repository.push({"news.txt": "Later.\n"})
+    pull.fail_workflow()
+    world.settle()
+    assert "the tests pass here, also when merged with main. No linter ran" in pull.status
+    assert world.run(repository).commits.base == pull.head
+
+
+def test_a_patch_that_the_linter_turns_down_shows_its_words_and_claims_no_test_run(world):
+    policy = 'budgets.attempts = 1\nlint = "! grep -Hn UNUSED shop.py"\n'
+    steps = (FIX, bash("echo 'UNUSED = 1' >> shop.py"), DONE)
+    issue = world.labelled_issue(*steps, repository=world.repository({".fixbox.toml": policy}))
+    for shown in (issue.status, world.cli("show", world.run(issue.repository).id).stdout):
+        assert "shop.py:7:UNUSED = 1" in shown and "0 tests pass" not in shown and "0 pass" not in shown

@@ -7,11 +7,11 @@ from pipeline.phases.active_run import ActiveRun
 from pipeline.phases.kinds.kind import RunKind
 from pipeline.phases.outcomes import PhaseOutcome, Stop, no_change
 from pipeline.phases.screen import screen
-from pipeline.proof.reproduce import reproduce
+from pipeline.proof.reproduce import Reproduction, reproduce
 from pipeline.proof.tidy import tidy
 from pipeline.requests.commands import Refusal
 from pipeline.requests.healing import heal_branch
-from pipeline.runs.run import Run
+from pipeline.runs.run import Commits, Run
 from pipeline.untrusted.incoming import clean_plain
 from pipeline.untrusted.outgoing import clip
 from templates import render
@@ -20,8 +20,9 @@ REPRODUCED = "caused_by_change"
 _NOT_OURS_TO_FIX = {
     "already_broken": "The failure is already on {target}, so this change did not cause it",
     "flaky": "The failure is flaky: it does not fail every time on the same commit",
-    "not_reproducible": "The failure could not be reproduced: the tests and linters pass here",
+    "not_reproducible": "The failure could not be reproduced: {what_ran}",
 }
+_NO_LINTER = " No linter ran; if that is what failed, set `lint` in .fixbox.toml."
 
 
 class RepairKind(RunKind):
@@ -52,20 +53,54 @@ def _out_of_rounds(active: ActiveRun) -> Stop | None:
 
 def _reproduce(active: ActiveRun) -> Stop | None:
     """Tells the fixer what fails here, or stops the run if the change did not cause it."""
-    commits = active.commits
-    base = active.environment(commits.fork_point) if commits.branch_head else None
-    found = reproduce(active.environment(), base, progress=active.progress)
+    branch = active.commits
+    found = _classify(active)
+    merged = _merged_with_target(active) if found.kind == "not_reproducible" else None
+    if merged:
+        active.progress(f"Nothing fails on the branch, so trying it merged with {active.change.target}")
+        active.run = replace(active.run, commits=merged)
+        found = _classify(active)
     brief = replace(active.run.brief, reproduced=found.kind)
     if found.kind != REPRODUCED:
         if found.kind == "already_broken":
             _heal_the_target(active)
-        active.run = replace(active.run, brief=brief)
+        what_ran = _what_ran(active) + (f", also when merged with {active.change.target}" if merged else "")
+        reason = _NOT_OURS_TO_FIX[found.kind].format(target=active.change.target, what_ran=what_ran)
         tests = f" ({', '.join(found.tests[:3])})" if found.tests else ""
-        return no_change(f"{_NOT_OURS_TO_FIX[found.kind].format(target=active.change.target)}{tests}.")
+        hint = "" if _knows_a_linter(active) or found.kind != "not_reproducible" else _NO_LINTER
+        active.run = replace(active.run, brief=brief, commits=branch)
+        return no_change(f"{reason}{tests}.{hint}")
     seen = clean_plain(clip(active.redacted(f"{found.lint or ''}\n\n{found.output}".strip()), 20_000)).text
-    text = f"{brief.text}\n\n{render('requests/reproduced.md', output=seen)}"
+    told = render("requests/reproduced.md", output=seen, merged=merged and active.change.target)
+    text = f"{brief.text}\n\n{told}"
     active.save(replace(active.run, brief=replace(brief, must_fix=found.tests, text=text)))
     return None
+
+
+def _classify(active: ActiveRun) -> Reproduction:
+    commits = active.commits
+    base = active.environment(commits.fork_point) if commits.branch_head else None
+    return reproduce(active.environment(), base, progress=active.progress)
+
+
+def _merged_with_target(active: ActiveRun) -> Commits | None:
+    """A pull request's CI builds this, and not its branch. None if it is the same, or cannot be built."""
+    head, target = active.commits.branch_head, active.change.target
+    if not (head and target):
+        return None
+    tip = active.forge.fetch_branch(target, active.check)
+    merge = None if active.mirror.is_ancestor(tip, head) else active.merge_into_branch(tip)
+    return replace(active.commits, base=merge, fork_point=tip, base_is_merge=True) if merge else None
+
+
+def _knows_a_linter(active: ActiveRun) -> bool:
+    return any(project.lint for project in active.environment().recipe.projects)
+
+
+def _what_ran(active: ActiveRun) -> str:
+    tested = any(project.test for project in active.environment().recipe.projects)
+    ran = " and ".join(["tests"] * tested + ["linters"] * _knows_a_linter(active))
+    return f"the {ran} pass here" if ran else "no test was found to run"
 
 
 def _heal_the_target(active: ActiveRun) -> None:
