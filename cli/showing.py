@@ -79,6 +79,8 @@ def print_run(console: Console, store: Store, run: Run, change: Change) -> None:
             _row(console, "Review", text(" ".join((f"{gate.summary}{by}.", *gate.remarks))))
     if hint := _next_step(run, change):
         _row(console, "Next", text(hint))
+    if run.state in HELD:
+        _row(console, "", text(f"add `--gate {run.gate}` if someone else may decide first", "dim"))
 
 
 def _row(console: Console, label: str, value: Text) -> None:

@@ -112,8 +112,10 @@ def _command(visit: Visit, action: str, text: str) -> Command:
             return RequestChanges(change, meant, text)
         case "request_changes":
             raise Problem(400, "too_long" if text else "no_request")
-        case "cancel" if run.state in HELD:
+        case "cancel" if run.state in HELD and meant.gate != run.gate:
             raise Stale
+        case "cancel" if reason := decided_elsewhere(visit, run, change):
+            raise Refusal(reason)
         case "cancel":
             return Cancel(change, run.id)
         case "retry":

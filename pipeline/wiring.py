@@ -56,7 +56,7 @@ def wire(settings: Settings) -> Services:
         from pipeline.github.forge import GitHubForge
 
         return GitHubForge(
-            settings, repository, options, personal_github() if options.personal_token else app
+            settings, repository, options, personal_github if options.personal_token else lambda: app
         )
 
     def locate(name: str) -> Repository:

@@ -78,6 +78,9 @@ def why_not_retried(run: Run, change: Change, runs: Sequence[Run]) -> str | None
             return f"Run {other.id} of this change is still working; cancel it or let it finish."
         if other.state in HELD and other.id != run.id:
             return f"Run {other.id} of this change waits for a decision; decide on that one, or retry it."
+    in_review = change.pull or any(other.state is State.IN_REVIEW for other in runs)
+    if run.request.kind == "review" and not in_review:
+        return "The patch that this run was revising has been rejected; ask for a new fix instead."
     return None
 
 

@@ -23,11 +23,15 @@ def is_barred(person: str, change: Change, rules: MergeRules) -> bool:
     return not rules.requester_may_approve and person.lower() in map(str.lower, change.requesters)
 
 
+def has_objected(change: Change, person: str) -> bool:
+    """Whether they asked Fixbox for changes, and have not approved since."""
+    asked = [each.at for each in change.objections if each.by == person]
+    return bool(asked) and not any(each.by == person and each.at > asked[-1] for each in change.approvals)
+
+
 def why_not_theirs_to_approve(person: str, change: Change, rules: MergeRules) -> str | None:
     """A requester's approval never counts, but it is how they withdraw their own request for changes."""
-    asked = [each.at for each in change.objections if each.by == person]
-    withdraws = asked and not any(each.by == person and each.at > asked[-1] for each in change.approvals)
-    if is_barred(person, change, rules) and not withdraws:
+    if is_barred(person, change, rules) and not has_objected(change, person):
         return f"{person} asked for this change, so someone else must approve it."
     return None
 

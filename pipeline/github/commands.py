@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from pipeline.gates.decisions import Meant, what_is_held, written_before
+from pipeline.gates.decisions import Meant, what_is_held, why_nothing_waits, written_before
 from pipeline.github.events import CommentCreated, IssueLabelled, ReviewSubmitted
 from pipeline.github.forge import GitHubForge
 from pipeline.github.reading import (
@@ -20,6 +20,7 @@ from pipeline.requests.commands import Approve, Cancel, Command, Rebase, Refusal
 from pipeline.requests.decide import why_decided_elsewhere
 from pipeline.requests.dispatch import already_done, dispatch
 from pipeline.runs.change import Change
+from pipeline.runs.identifiers import now
 from pipeline.runs.request import Request
 from pipeline.runs.reviews import Gate
 from pipeline.runs.run import Run
@@ -164,6 +165,8 @@ def _decide(services: Services, forge: GitHubForge, event: CommentCreated, verb:
 def _meant(services: Services, change: Change, event: CommentCreated) -> Meant:
     """A comment names no run and no digest, so it means what was shown above it."""
     run = _undecided(services.store.runs.of_change(change.id), on_pull=event.subject.is_pull)
+    if reason := why_nothing_waits(run, now()):  # now, since it may come to wait unseen in a moment
+        raise Refusal(reason)
     if not isinstance(run.status, OnHold):
         return Meant(run.id, run.gate)
     if change.confidential:

@@ -23,17 +23,22 @@ if TYPE_CHECKING:  # slow to import
 
 class GitHubForge(Forge):
     def __init__(
-        self, settings: Settings, repository: Repository, options: Options, github: "GitHub | None"
+        self,
+        settings: Settings,
+        repository: Repository,
+        options: Options,
+        connect: Callable[[], "GitHub | None"],
     ) -> None:
         super().__init__(settings, repository, options)
-        self._github = github
+        self._connect = connect
 
     @property
     def github(self) -> "GitHub":
-        if self._github is None:
+        """Asked for only when needed, so that what takes no request also takes no token."""
+        if (github := self._connect()) is None:
             name = self.repository.name
             raise UsageError(f"{name} is on GitHub, and no App is set up; run `fixbox github setup`.")
-        return self._github
+        return github
 
     @cached_property
     def api(self) -> "RepositoryClient":

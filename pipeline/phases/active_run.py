@@ -187,8 +187,8 @@ class ActiveRun:
 
     def wait_for(self, trouble: str) -> None:
         """Says what the run waits for, until its next step."""
-        assert isinstance(self.run.status, Queued | Working)
-        if (reason := self.redacted(trouble)) != self.run.reason:
+        reason = self.redacted(trouble)
+        if isinstance(self.run.status, Queued | Working) and reason != self.run.reason:
             self.save(replace(self.run, status=replace(self.run.status, reason=reason)))
             self.note("progress", reason)
 

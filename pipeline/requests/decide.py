@@ -5,7 +5,7 @@ from datetime import datetime
 
 from pipeline.gates import decisions
 from pipeline.gates.decisions import Meant
-from pipeline.gates.merging import why_not_theirs_to_approve
+from pipeline.gates.merging import has_objected, why_not_theirs_to_approve
 from pipeline.requests.commands import Done, Refusal, RequestChanges, Sender, Stale, already_started, started
 from pipeline.requests.start import add_run
 from pipeline.runs.change import Change
@@ -29,7 +29,11 @@ def why_decided_elsewhere(services: Services, run: Run, change: Change, person: 
     return next(filter(None, (source.why_decided_there(change) for source in others)), None)
 
 
-def waiting_run(services: Services, edit: Edit, sender: Sender, meant: Meant) -> Run:
+def take_decision(services: Services, edit: Edit, sender: Sender, meant: Meant) -> Run:
+    return _remember(edit, sender, _waiting_run(services, edit, sender, meant))
+
+
+def _waiting_run(services: Services, edit: Edit, sender: Sender, meant: Meant) -> Run:
     """The run that was meant, if it still waits as the sender saw it and is theirs to decide."""
     run = edit.run(meant.run)
     if reason := decisions.why_stale(run, meant):
@@ -40,7 +44,7 @@ def waiting_run(services: Services, edit: Edit, sender: Sender, meant: Meant) ->
         raise Refusal(reason)
     if run.gate is Gate.MERGE and (reason := decisions.why_commit_unseen(edit.change, meant, sender.at)):
         raise Refusal(reason)
-    return _remember(edit, sender, run)
+    return run
 
 
 def _remember(edit: Edit, sender: Sender, run: Run) -> Run:
@@ -112,14 +116,14 @@ def request_changes(
         raise Refusal("Say what should change.")
     for each in edit.runs():  # the same words from a second tab
         said = (each.request.by, each.request.instructions) == (sender.name, wanted.text)
-        if said and each.state in UNFINISHED and each.id != command.meant.run:
+        revises = each.request.revises == command.meant.run or has_objected(edit.change, sender.name)
+        if said and revises and each.state in UNFINISHED and each.id != command.meant.run:
             return already_started(each)
     if reason := decisions.why_closed(edit.change):
         raise Refusal(reason)
-    run = waiting_run(services, edit, sender, command.meant)
+    run = take_decision(services, edit, sender, command.meant)
     if run.gate is Gate.MERGE:
-        objection = Opinion(by=sender.name, says="changes_requested", head=run.head, at=sender.at)
-        edit.save_change(replace(edit.change, objections=(*edit.change.objections, objection)))
+        _object(edit, sender, run)
         request = Request(kind="review", by=sender.name, on_pull=edit.change.pull is not None)
     else:
         request = replace(
@@ -128,6 +132,22 @@ def request_changes(
     edit.note(run, "audit", f"{sender.name} asked for changes.")
     request = replace(request, instructions=wanted.text, dropped=(*request.dropped, *wanted.dropped))
     return started(add_run(edit, sender, request, turn))
+
+
+def block_merge_without_a_run(services: Services, sender: Sender, command: RequestChanges) -> str:
+    """For a request that the hourly limits turn down. Returns what to add to that refusal."""
+    with services.store.edit(command.change.id) as edit:
+        if (run := _waiting_run(services, edit, sender, command.meant)).gate is not Gate.MERGE:
+            return ""
+        _object(edit, sender, run)
+        edit.note(run, "audit", f"{sender.name} asked for changes.")
+        edit.schedule("report")
+    return " Meanwhile your request blocks the merge."
+
+
+def _object(edit: Edit, sender: Sender, run: Run) -> None:
+    objection = Opinion(by=sender.name, says="changes_requested", head=run.head, at=sender.at)
+    edit.save_change(replace(edit.change, objections=(*edit.change.objections, objection)))
 
 
 def cancel(edit: Edit, sender: Sender, named: str | None) -> Done:

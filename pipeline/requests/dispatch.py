@@ -11,6 +11,7 @@ from pipeline.requests.commands import (
     Command,
     Done,
     Rebase,
+    Refusal,
     Reject,
     RequestChanges,
     Retry,
@@ -28,13 +29,13 @@ from pipeline.store.store import Store
 
 
 def dispatch(services: Services, sender: Sender, command: Command) -> Done:
-    """Raises `Refusal`, and then has changed nothing."""
+    """Raises `Refusal` if it gets nowhere."""
     store = services.store
     change = command.draft if isinstance(command, Start) else command.change
     if done := already_done(store, change, sender.cause):
         return done
     # Whatever is slow, or reads other changes, comes before this one is locked.
-    turn = start.next_turn(services, change) if _is_limited(command) else None
+    turn = _next_turn(services, sender, command, change)
     rules = None
     if isinstance(command, Approve) and _means_the_merge_gate(store, command):
         rules = decide.rules_for_approving(services, change, sender.name)
@@ -60,18 +61,23 @@ def _apply(
         case Start():
             return start.start(edit, sender, command, turn)
         case Retry():
+            for run in edit.runs():  # a retry would close it, which is as good as rejecting it
+                if reason := decide.why_decided_elsewhere(
+                    services, run, edit.change, sender.name, sender.via
+                ):
+                    raise Refusal(reason)
             return start.retry(edit, sender, command, turn)
         case Rebase():
             return start.rebase(edit, sender, command, turn)
         case Approve():
-            run = decide.waiting_run(services, edit, sender, command.meant)
+            run = decide.take_decision(services, edit, sender, command.meant)
             if run.gate is not Gate.MERGE:
                 return decide.approve_held(edit, sender, run)
             if rules is None:
                 raise Stale(f"Run {run.id} was published meanwhile; read it as it is now and decide again.")
             return decide.approve_merge(edit, sender, run, rules)
         case Reject():
-            return decide.reject(edit, sender, decide.waiting_run(services, edit, sender, command.meant))
+            return decide.reject(edit, sender, decide.take_decision(services, edit, sender, command.meant))
         case RequestChanges():
             return decide.request_changes(services, edit, sender, command, turn)
         case Cancel():
@@ -92,11 +98,16 @@ def _repeat(triggered: Run | None, runs: Sequence[Run], cause: str) -> Done | No
     return next((Done(run, "It had already been acted on.", repeated=True) for run in decided), None)
 
 
-def _is_limited(command: Command) -> bool:
-    """Whether it starts a run under the hourly limits. A new `fixbox fix` cannot be part of a loop."""
-    if isinstance(command, Start):
-        return not command.draft.attended
-    return isinstance(command, Retry | Rebase | RequestChanges)
+def _next_turn(services: Services, sender: Sender, command: Command, change: Change) -> datetime | None:
+    """The hourly limits hold for whatever starts a run, but a new `fixbox fix` cannot be part of a loop."""
+    if isinstance(command, Approve | Reject | Cancel) or (isinstance(command, Start) and change.attended):
+        return None
+    try:
+        return start.next_turn(services, change)
+    except Refusal as limit:
+        if isinstance(command, RequestChanges):
+            raise Refusal(f"{limit}{decide.block_merge_without_a_run(services, sender, command)}") from None
+        raise
 
 
 def _means_the_merge_gate(store: Store, command: Approve) -> bool:

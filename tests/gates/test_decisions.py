@@ -7,6 +7,7 @@ from pipeline.gates.decisions import Meant, why_not_retried, why_nothing_waits, 
 from pipeline.gates.holding import publish_holds
 from pipeline.runs.evidence import Flag, Proof
 from pipeline.runs.identifiers import now, text_digest
+from pipeline.runs.request import Request
 from pipeline.runs.run import ScreenedPatch
 from tests.records import a_change, a_run
 
@@ -67,6 +68,12 @@ def test_when_a_run_may_be_retried(state, other, change, words):
     run = a_run(state)
     reason = why_not_retried(run, a_change(state=change), [run, a_run(other)])
     assert words in reason if words else reason is None
+
+
+@pytest.mark.parametrize(("first", "allowed"), [("in_review", True), ("closed", False)])
+def test_a_local_revision_is_retried_only_while_its_patch_is_in_review(first, allowed):
+    revision = a_run("cancelled", request=Request(kind="review", by="reviewer"))
+    assert (why_not_retried(revision, a_change(), [a_run(first), revision]) is None) is allowed
 
 
 @pytest.mark.parametrize(

@@ -16,12 +16,13 @@ def test_a_held_patch_is_decided_on_the_ticket_or_by_the_operator(tmp_path):
 
         world.say(ticket, "/fixbox reject", by="developer")
         assert "You may not decide this" in ticket.replies[-1]
-        assert "on the ticket" in world.command(pull, "/fixbox reject", by="reviewer")
+        for verb in ("reject", "retry"):
+            assert "on the ticket" in world.command(pull, f"/fixbox {verb}", by="reviewer")
         with signed_in(world, "reviewer") as reviewer:
             page = reviewer.open(held)
             assert page.decisions == [] and "decided on the ticket" in page.text
             form = page.forms["logout"][1] | {"digest": held.digest, "state": held.state, "text": "No."}
-            for action in ("approve", "reject", "request_changes", "cancel"):
+            for action in ("approve", "reject", "request_changes", "cancel", "retry"):
                 answer = reviewer.http.post(f"/runs/{held.id}/decision", data=form | {"action": action})
                 assert answer.status_code == 409
         assert world.run(ticket.repository).state == "awaiting_publish"

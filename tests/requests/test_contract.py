@@ -150,6 +150,17 @@ def test_request_changes_on_the_pages_blocks_the_merge_as_a_review_does(world, r
     assert pull.merged
 
 
+def test_request_changes_blocks_even_when_the_hourly_limit_allows_no_run(world, reviewer):
+    pull = world.fixed_issue(repository=world.repository(name="limited-issue"))
+    first = world.run(pull.repository)
+    world.command(pull, "/fixbox fix More", NOTHING)
+    pull.approve(by="colleague")
+    refusal = reviewer.open(first).press("request_changes", text="Add a note.")
+    world.settle()
+    assert "2 runs within an hour" in refusal.text and "blocks the merge" in refusal.text
+    assert pull.check(GATE).conclusion is None and len(world.runs(pull.repository)) == 2
+
+
 def test_every_front_end_shows_the_merge_gate_that_the_check_does(world, reviewer):
     front = JiraComments(world, reviewer)
     front.begin(FIX, DONE)
