@@ -25,6 +25,8 @@ STACKS = [
     "pipeline.stacks.node.stack:Node",
     "pipeline.stacks.cargo.stack:Cargo",
     "pipeline.stacks.go.stack:Go",
+    "pipeline.stacks.jvm.stack:Maven",
+    "pipeline.stacks.jvm.stack:Gradle",
 ]
 
 

@@ -47,6 +47,8 @@ class GatewaySettings(Section):
     npm: Upstreams = ()
     crates: Upstreams = ()
     go: Upstreams = ()
+    maven: Upstreams = ()
+    gradle_plugins: Upstreams = ()
     conda: Upstream | None = None
     """A mirror of conda-forge, from which toolchains come."""
     fetch_toolchains: bool = True

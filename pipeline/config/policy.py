@@ -17,7 +17,7 @@ from pydantic import (
 from pipeline.config.sandbox import Caps
 from pipeline.config.section import AnyCase, Section
 
-TOOLS = ("python", "node", "bun", "go", "rust", "postgresql", "redis", "mysql")
+TOOLS = ("python", "node", "bun", "go", "rust", "java", "maven", "gradle", "postgresql", "redis", "mysql")
 
 
 def _one_or_many(value: Any) -> Any:

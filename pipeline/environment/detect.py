@@ -12,7 +12,7 @@ from pipeline.environment.recipe import Project, Recipe
 from pipeline.environment.stack import Stacks, StackSetup
 from pipeline.errors import UsageError
 
-OTHER_BUILD_SYSTEMS = r"pom\.xml|build\.gradle.*|CMakeLists\.txt|Gemfile|composer\.json|mix\.exs|[^/]*\.sln"
+OTHER_BUILD_SYSTEMS = r"CMakeLists\.txt|Gemfile|composer\.json|mix\.exs|[^/]*\.sln"
 _NO_PROJECT = re.compile(
     r"(^|/)(docs?|examples?|samples?|tests?|testdata|fixtures|bench\w*|scripts|tools)(/|$)"
 )
@@ -138,8 +138,14 @@ def _with_sources(project: Project) -> Project:
 def _overridden(found: Project, given: Commands, stacks: Stacks) -> Project:
     """An empty command turns a detected one off."""
     named = {key: value for key in ("setup", "build", "test") if (value := getattr(given, key)) is not None}
-    commands: dict[str, Any] = {key: value.strip() or None for key, value in named.items()}
-    project = replace(found, **commands, report=given.report, autofix=given.autofix, lint=given.lint)
+    commands: dict[str, Any] = {key: stacks.runnable(value.strip()) or None for key, value in named.items()}
+    project = replace(
+        found,
+        **commands,
+        report=given.report,
+        autofix=tuple(map(stacks.runnable, given.autofix)),
+        lint=tuple(map(stacks.runnable, given.lint)),
+    )
     settled = "test" not in named and stacks.named(found.stack).has_test_steps
     return replace(
         project, given=tuple(named), runner=found.runner if settled else stacks.runner_of(project.test or "")

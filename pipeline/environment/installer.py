@@ -162,7 +162,8 @@ class Installer:
         result = self.run(project, command)
         if result.status or (self._session and self._session.problems):
             self.progress("\n".join(result.output.strip().split("\n")[-30:]))
-            raise setup_failure(project, result, self._session, [*self.toolchains.notes, *self.notes])
+            said = self.stacks.named(project.stack).setup_error(result.output, self.root / project.path)
+            raise setup_failure(project, result, self._session, [*self.toolchains.notes, *self.notes], said)
 
     def _untracked(self) -> list[str]:
         result = self.sandbox.run("git ls-files -z --others --directory >/tmp/untracked")

@@ -25,6 +25,10 @@ def output_patterns(recipe: Recipe, tracked: Collection[str], stacks: Stacks) ->
         patterns += exactly(prefix + name for name in output if name not in names)
         if project.report:
             patterns.append("/" + posixpath.normpath(prefix + project.report).removeprefix("/workspace/"))
+    for stack in (stack for stack in stacks if stack.module_output):
+        modules = {posixpath.dirname(path) for path in tracked if posixpath.basename(path) in stack.manifests}
+        folders = sorted(posixpath.join(module, name) for module in modules for name in stack.module_output)
+        patterns += exactly(one for one in folders if not any(path.startswith(f"{one}/") for path in tracked))
     return patterns
 
 

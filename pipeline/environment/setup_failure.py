@@ -29,7 +29,7 @@ class SetupFailed(FixboxError):
 
 
 def setup_failure(
-    project: Project, result: "CommandResult", session: "Session | None", notes: Sequence[str]
+    project: Project, result: "CommandResult", session: "Session | None", notes: Sequence[str], said: str = ""
 ) -> FixboxError:
     if session and session.problems:
         return SetupFailed(session.problems[0])
@@ -51,5 +51,5 @@ def setup_failure(
             "without it or, for a git repository, pin it in a lock file and add it to `git_dependencies`."
         )
     complaints = [line for line in lines if _COMPLAINT.search(line) and not _BOILERPLATE.search(line)]
-    said = "; ".join((complaints or lines)[-2:])[:400].rstrip(".") or "it printed nothing"
+    said = said or "; ".join((complaints or lines)[-2:])[:400].rstrip(".") or "it printed nothing"
     return SetupFailed(" ".join([f"Setup exited with status {result.status} ({said}); {remedy}.", *notes]))

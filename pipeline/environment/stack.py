@@ -70,6 +70,10 @@ class StackSetup:
         """Which of this stack's test runners a program and its arguments start."""
         return None
 
+    def runnable(self, command: str) -> str:
+        """A command from settings or CI, as it has to be written to run in a sandbox."""
+        return command
+
     def has_manifest(self, folder: Folder) -> bool:
         return any(name in folder.entries for name in self.manifests)
 
@@ -132,6 +136,10 @@ class StackSetup:
     def after_setup(self, installing: Installing, project: Project) -> None:
         """The gateway is still open, unless the project has no `setup` command."""
 
+    def setup_error(self, output: str, folder: Folder) -> str:
+        """Why setup failed, for a tool whose last words do not say."""
+        return ""
+
     precompile: str | None = None
     """A command that compiles the dependencies of this stack's projects, so that no test run has to."""
 
@@ -143,6 +151,8 @@ class StackSetup:
     """What never belongs in a patch, in gitignore's syntax."""
     output: tuple[str, ...] = ()
     """Names in a project's folder that are output, unless the commit tracks them."""
+    module_output: tuple[str, ...] = ()
+    """The same, beside each of this stack's manifests."""
     stale_folders: tuple[str, ...] = ()
     """Names of folders that must stay out of a layer, since they hold compiled copies of the source."""
 
@@ -169,6 +179,11 @@ class Stacks(tuple[StackSetup, ...]):
         """The stack whose test runner a script ends by starting."""
         words = last_call(script)
         return next((stack for stack in self if words and stack.runner_of(words)), None)
+
+    def runnable(self, command: str) -> str:
+        for stack in self:
+            command = stack.runnable(command)
+        return command
 
     def ecosystems(self) -> list["Ecosystem"]:
         return [ecosystem for stack in self if (ecosystem := stack.ecosystem())]

@@ -31,7 +31,7 @@ class Plant:
     name: str
     """Part of the planted test's id, and of no other."""
     content: bytes
-    """The whole file, with the test at its end so that line numbers stay true."""
+    """The whole file, with the test placed so that line numbers stay true."""
 
 
 def plant_in(path: str, data: bytes, stack: Stack, *, runner: str, taken: SuiteResult) -> Plant | None:
@@ -45,4 +45,6 @@ def plant_in(path: str, data: bytes, stack: Stack, *, runner: str, taken: SuiteR
             break
     left, right = chance.sample(range(2, 100), 2)
     test = stack.write_test(FailingTest(name, left, right), path, text, runner)
+    if test and (place := stack.place_for_test(path, text)) is not None:
+        return Plant(path, name, data[:place] + f" {test}".encode() + data[place:])
     return Plant(path, name, data + f"\n\n{test}\n".encode()) if test else None

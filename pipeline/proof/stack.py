@@ -83,7 +83,11 @@ class Stack(StackSetup):
         return "_".join(words)
 
     def write_test(self, test: FailingTest, path: str, text: str, runner: str) -> str | None:
-        """The test as it can be added to the end of this file, if that is known."""
+        """The test as it can be added to this file, if that is known."""
+        return None
+
+    def place_for_test(self, path: str, text: str) -> int | None:
+        """Where a test of one line goes, in a language in which it cannot go at the file's end."""
         return None
 
 

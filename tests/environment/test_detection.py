@@ -75,7 +75,7 @@ def test_settings_win_and_an_empty_one_turns_detection_off(recipe):
 
 
 def test_an_unknown_stack_has_no_test_command(recipe):
-    (project,) = recipe({"pom.xml": "", "release.py": ""}).projects
+    (project,) = recipe({"CMakeLists.txt": "", "release.py": ""}).projects
     assert (project.stack, project.test) == ("custom", None)
 
 

@@ -21,7 +21,14 @@ from tests.pace import POLL_SECONDS
 
 USERNAME, PASSWORD, TOKEN = "mirror-user", "made-up p@ssword/1", "made-up-registry-token"
 _BASIC = "Basic " + base64.b64encode(f"{USERNAME}:{PASSWORD}".encode()).decode()
-_LOGINS = {"pypi": _BASIC, "npm": f"Bearer {TOKEN}", "crates": TOKEN, "go": _BASIC, "conda": _BASIC}
+_LOGINS = {
+    "pypi": _BASIC,
+    "npm": f"Bearer {TOKEN}",
+    "crates": TOKEN,
+    "go": _BASIC,
+    "conda": _BASIC,
+    "maven": _BASIC,
+}
 _JSON_INDEX = "application/vnd.pypi.simple.v1+json"
 
 
@@ -88,6 +95,8 @@ class Registries:
             "npm": {"url": f"{self.url}/npm/"} | token,
             "crates": {"url": f"{self.url}/crates/index/"} | token,
             "go": {"url": f"{self.url}/go/"} | login,
+            "maven": {"url": f"{self.url}/maven/"} | login,
+            "gradle_plugins": {"url": f"{self.url}/maven/plugins/"} | login,
         }
         chosen = {name: [upstreams[name]] for name in ecosystems or upstreams}
         return chosen if ecosystems else chosen | {"conda": {"url": f"{self.url}/conda/"} | login}
@@ -144,6 +153,10 @@ class Registries:
         self.files[f"{base}/@v/{version}.info"] = self.files[f"{base}/@latest"] = info
         self.files[f"{base}/@v/{version}.mod"] = go_mod
         return self._publish(f"{base}/@v/{version}.zip", data, go_sum)
+
+    def add_maven(self, path, data):
+        self.files[f"/maven/{path}.sha1"] = hashlib.sha1(data).hexdigest().encode()
+        return self._publish(f"/maven/{path}", data)
 
     def add_conda(self, name, version, files, depends=()):
         """Each file is a program, in which PREFIX stands for where the package is installed."""

@@ -8,7 +8,8 @@ ASSIGNMENT = r"""\w+=(?:"[^"]*"|'[^']*'|\$\([^)]*\)|[^\s"'])*"""
 VARIABLES = rf"(?:(?:{ASSIGNMENT}|env|cross-env|dotenv(?: -\w(?: [^\s-]\S*)?)* --)\s+)*"
 """What may stand before a command to set its environment."""
 # Launchers are no one stack's: any project's command may start any language's tool through them.
-_PREFIX = re.compile(rf"(?:{VARIABLES}(?:npx|bunx|(?:yarn|pnpm)(?: exec)?|(?:uv|poetry) run)\s+)*{VARIABLES}")
+_LAUNCHERS = r"npx|(?:bunx|bun x|bun run)(?: --bun)?|(?:yarn|pnpm)(?: exec)?|(?:uv|poetry) run"
+_PREFIX = re.compile(rf"(?:{VARIABLES}(?:{_LAUNCHERS})\s+)*{VARIABLES}")
 _TOKEN = re.compile(r"""'[^']*'|"(?:\\.|[^"\\])*"|\\.|&&|\|\||[;\n]|.""", re.DOTALL)
 
 

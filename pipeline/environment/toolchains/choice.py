@@ -7,7 +7,7 @@ from pipeline.environment.toolchains.tool import Tool, Wish
 from pipeline.environment.toolchains.versions import ANY, Range, Version, starting_with
 from pipeline.sandbox.errors import printable
 
-_FIRST = ("setting", "limit", "preference")
+_FIRST = ("setting", "limit", "preference", "default")
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ def agree(tool: Tool, wishes: Sequence[Wish]) -> Wanted:
     for wish in sorted(wishes, key=lambda wish: _FIRST.index(wish.kind)):
         asks = f"{wish.source} asks for {tool.title} {printable(wish.versions[:60])}"
         remedy = f"correct it, or set `toolchains.{tool.name}`"
-        settled = any(other.kind == "setting" for other in honoured)
+        settled = wish.kind == "default" or any(other.kind == "setting" for other in honoured)
         if not (asked := tool.range_of(wish.versions)):
             if not settled:
                 notes.append(f"{asks}, which names no release that Fixbox can supply; {remedy}.")

@@ -64,8 +64,8 @@ class Wish:
     versions: str = "*"
     source: str = ""
     """The setting or file that says so."""
-    kind: Literal["setting", "limit", "preference"] = "preference"
-    """Outside a `limit`, the tool itself refuses to build the project."""
+    kind: Literal["setting", "limit", "preference", "default"] = "preference"
+    """Outside a `limit`, the tool itself refuses to build the project. A `default` yields in silence."""
 
 
 @dataclass(frozen=True)

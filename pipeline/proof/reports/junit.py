@@ -30,7 +30,7 @@ class _Attempts:
     retried: bool = False
 
 
-def read_junit(data: bytes) -> Report:
+def read_junit(data: bytes, *, repeats_are_retries: bool = True) -> Report:
     root = _parsed(data.lstrip())
     if root is None:
         root = _parsed(_mended(data.decode("utf-8-sig", errors="replace")))
@@ -40,13 +40,13 @@ def read_junit(data: bytes) -> Report:
         return Report(problem="The XML report is not JUnit: its root is neither testsuites nor testsuite.")
     report = Report()
     for suite, title in _suites(root):
-        for test in _tests_in(suite, title):
+        for test in _tests_in(suite, title, repeats_are_retries):
             failure = test.failures[0] if test.failures else ""
             report.add(test.name, test.outcome, failure=failure, kind=test.kind, retried=test.retried)
     return report
 
 
-def _tests_in(suite: Element, title: str) -> list[_Attempts]:
+def _tests_in(suite: Element, title: str, repeats_are_retries: bool) -> list[_Attempts]:
     """Gradle writes each retry as a test case of its own, so a name that has only failed may come again."""
     tests: list[_Attempts] = []
     failing: dict[str, _Attempts] = {}
@@ -57,7 +57,7 @@ def _tests_in(suite: Element, title: str) -> list[_Attempts]:
         name = name if owner in ("", name) else f"{owner}.{name}"
         tags = {_tag(child) for child in case}
         skipped = "skipped" in tags or case.get("status") in ("skipped", "disabled", "notrun")
-        test = None if skipped else failing.pop(name, None)
+        test = None if skipped or not repeats_are_retries else failing.pop(name, None)
         if test is None:
             tests.append(test := _Attempts(name))
         if tags.intersection(_FAULTS):

@@ -46,7 +46,8 @@ def call_in(command: str) -> Call | None:
         return Call(names) if names and only_calls else None
     if program == "node" and words[:1] == ["--run"]:
         return Call(words[1:2], "".join(tail))
-    if program == "bun" and "run" in words:  # `bun test` is Bun's own runner, and no script
+    # By itself, `bun test` is Bun's own runner, and no script.
+    if program == "bun" and any(word.partition("=")[0] in ("run", "--filter", "-F") for word in words):
         return _manager_call("pnpm", words, "".join(tail))
     if program in (*_MANAGERS, *_OVER_MEMBERS):
         return _manager_call(program, words, "".join(tail))

@@ -21,6 +21,8 @@ def node_runner(words: list[str]) -> str | None:
     program, *arguments = words
     if wraps_jest(words):
         return "jest"
+    if program == "bun" and arguments[:1] == ["test"]:
+        return "bun"
     if program in ("node", "tsx") and "--test" in arguments:
         return "node-test"
     if program == "node" and any(re.search(r"node_modules/.*\bjest(\.js)?$", word) for word in arguments):

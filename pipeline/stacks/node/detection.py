@@ -1,4 +1,4 @@
-"""Node projects: npm, pnpm or Yarn, and the test runners behind their `test` script."""
+"""Node projects: npm, pnpm, Yarn or Bun, and the test runners behind their `test` script."""
 
 import re
 import shlex
@@ -185,6 +185,8 @@ def _manager(folder: Folder) -> tuple[str, str]:
         return "pnpm", "pnpm install --no-frozen-lockfile"
     if named == "yarn" or (lock == "yarn.lock" and not named):
         return "yarn", "yarn install"
+    if named == "bun" or (lock in ("bun.lock", "bun.lockb") and not named):
+        return "bun", "bun install"
     # The project's own `prepare` script may lint or publish; only its dependencies' scripts are needed.
     # `install` follows a lock file as `ci` does, and also copes once a patch has added a dependency.
     options = "--ignore-scripts --legacy-peer-deps" if _predates_peers(folder) else "--ignore-scripts"
@@ -197,7 +199,10 @@ def _predates_peers(folder: Folder) -> bool:
 
 def _run(folder: Folder, script: str) -> str:
     manager = _manager(workspace_root(folder) or folder)[0]
-    return f"{manager} test" if script == "test" else f"{manager} run {shlex.quote(script)}"
+    # `bun test` is Bun's own runner, and not the script.
+    return (
+        f"{manager} test" if script == "test" and manager != "bun" else f"{manager} run {shlex.quote(script)}"
+    )
 
 
 def _joined(steps: list[Step]) -> str:
@@ -211,7 +216,10 @@ def _inside(path: str, command: str) -> str:
 def _by_dependency(folder: Folder) -> str | None:
     dependencies = dependencies_of(folder.json("package.json"))
     found = next((command for name, command in _BY_DEPENDENCY.items() if name in dependencies), None)
-    return found or ("node --test" if "node:test" in test_sources(folder) else None)
+    built_in = {"bun:test": "bun test", "node:test": "node --test"}
+    return found or next(
+        (command for name, command in built_in.items() if name in test_sources(folder)), None
+    )
 
 
 def _entry(folder: Folder) -> str:

@@ -37,6 +37,7 @@ class NodeEcosystem(Ecosystem):
                 fetch_retry_mintimeout="1000",
                 fetch_retry_maxtimeout="5000",
             ),
+            "BUN_CONFIG_REGISTRY": f"{registry}/",
             "COREPACK_NPM_REGISTRY": registry,
             "YARN_NPM_REGISTRY_SERVER": registry,
             "YARN_UNSAFE_HTTP_WHITELIST": "127.0.0.1",

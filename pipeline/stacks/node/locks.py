@@ -1,7 +1,8 @@
-"""The hashes and addresses in the files of npm, pnpm and Yarn."""
+"""The hashes and addresses in the files of npm, pnpm, Yarn and Bun."""
 
 import json
 import re
+import tomllib
 from urllib.parse import unquote
 
 import yaml
@@ -71,6 +72,24 @@ def _pnpm_lock(path: str, text: str) -> Entries:
                     yield _npm_file(path, name, version, url, resolution.get("integrity", ""))
 
 
+def _bun_lock(path: str, text: str) -> Entries:
+    """JSON with trailing commas. A registry's package is `name@version`, a URL, its needs and a hash."""
+    for entry in json.loads(re.sub(r",(?=\s*[}\]])", "", text)).get("packages", {}).values():
+        if match := re.fullmatch(r"(@?[^@]+)@(.+)", entry[0]):
+            integrity = entry[-1] if isinstance(entry[-1], str) else ""
+            if url := web_url(match[2]):
+                yield _npm_file(path, match[1], "", url, integrity)
+            elif len(entry) == 4 and isinstance(entry[1], str):
+                yield _npm_file(path, match[1], match[2], web_url(entry[1]), integrity)
+
+
+def _bunfig(path: str, text: str) -> Entries:
+    install = tomllib.loads(text).get("install", {})
+    for registry in (install.get("registry"), *install.get("scopes", {}).values()):
+        if url := web_url(registry.get("url") if isinstance(registry, dict) else registry):
+            yield NamedRegistry("npm", url)
+
+
 def _package_json(path: str, text: str) -> Entries:
     document = json.loads(text)
     for table in ("dependencies", "devDependencies", "optionalDependencies"):
@@ -91,6 +110,8 @@ READERS: dict[str, LockReader] = {
     "npm-shrinkwrap.json": _package_lock,
     "yarn.lock": _yarn_lock,
     "pnpm-lock.yaml": _pnpm_lock,
+    "bun.lock": _bun_lock,
+    "bunfig.toml": _bunfig,
     "package.json": _package_json,
     ".npmrc": _node_settings,
     ".yarnrc": _node_settings,

@@ -1,5 +1,6 @@
-"""node:test, Jest, Vitest, Mocha, and whatever prints TAP."""
+"""node:test, Bun, Jest, Vitest, Mocha, and whatever prints TAP."""
 
+import posixpath
 import re
 import shlex
 from collections.abc import Sequence
@@ -8,6 +9,7 @@ from importlib.resources import files
 from pipeline.proof.job import ROOT, RunnerJob
 from pipeline.proof.reports.report import Report
 from pipeline.proof.reports.tap import looks_like_tap, read_tap
+from pipeline.stacks.node.bun_report import read_bun
 from pipeline.stacks.node.jest_report import read_jest
 
 _OWN_REPORTER = re.compile(r" --test-reporter(?:-destination)?[= ]\S+")
@@ -47,6 +49,24 @@ def run_mocha(job: RunnerJob) -> Report | None:
     arguments = ["--reporter", probe, "--no-bail", "--no-parallel"]
     job.run(with_arguments(re.sub(r" (?:--bail|-b|--parallel)(?!\S)", "", job.command), "_?mocha", arguments))
     return job.ledger()
+
+
+def run_bun(job: RunnerJob) -> Report | None:
+    arguments = ["--reporter=junit", f"--reporter-outfile={job.folder}/report"]
+    command = re.sub(
+        r" --(?:bail(?:[= ]\d+)?|dots|only-failures|reporter(?:-outfile)?[= ]\S+)(?!\S)", "", job.command
+    )
+    if re.search(r"\bbun test(?: -\S+)*$", command):  # beside a path, a filter would be read as one too
+        arguments += [f"{ROOT}/{file}" for file in job.files or ()]
+    # Bun's paths count from where it ran, and the command may start with `cd`.
+    output = job.capture(
+        f"trap 'pwd >{job.folder}/cwd' EXIT\n{with_arguments(command, 'bun test', arguments)}"
+    )
+    folder = (job.read("cwd") or b"").decode(errors="replace").strip() or job.project.folder
+    junit = job.read("report")
+    report = read_bun(junit, output, lambda file: posixpath.relpath(posixpath.join(folder, file), ROOT))
+    # With only files that did not load, Bun writes no report. Otherwise, none means that it died.
+    return report if junit or re.search(rb"\nRan \d+ tests? across", output) else None
 
 
 def run_tap(job: RunnerJob) -> Report | None:

@@ -16,7 +16,7 @@ BUILD_SCRIPT = re.compile(r"(build|compile|bundle)\b.*")
 _STATE = re.compile(rf"(cd|pushd|export|unset|set|source|\.|ulimit|umask)\s.*|popd|({ASSIGNMENT}\s*)+")
 _CONTROL = re.compile(r"(if|for|while|until|case|\{)\s")
 _COVERAGE = re.compile(
-    r"(?<!\S)(?:nyc|c8)\s+(?:\S+\s+)*?(?=(?:node|npm|yarn|pnpm|_?mocha|tape?|ava|jest|uvu)(?:\s|$))"
+    r"(?<!\S)(?:nyc|c8)\s+(?:\S+\s+)*?(?=(?:node|npm|yarn|pnpm|bun|_?mocha|tape?|ava|jest|uvu)(?:\s|$))"
 )
 _MAX_NESTING = 8
 _MAX_COMMANDS = 500

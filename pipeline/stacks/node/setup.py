@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from pipeline.config.policy import Commands
 from pipeline.environment.activation import TOOLS
-from pipeline.environment.detection.folder import Folder, parse_json
+from pipeline.environment.detection.folder import Folder, parse_json, parse_toml
 from pipeline.environment.git_dependencies import GIT_REF
 from pipeline.environment.manifests import picked
 from pipeline.environment.recipe import Project
@@ -28,7 +28,8 @@ def _package_json(text: str) -> object:
     return picked(
         parse_json(text),
         "dependencies devDependencies optionalDependencies peerDependencies overrides resolutions pnpm "
-        "workspaces packageManager scripts/preinstall scripts/install scripts/postinstall",
+        "workspaces packageManager trustedDependencies catalog catalogs "
+        "scripts/preinstall scripts/install scripts/postinstall",
     )
 
 
@@ -42,6 +43,8 @@ class NodeSetup(StackSetup):
         r"package\.json": _package_json,
         r"package-lock\.json|npm-shrinkwrap\.json|\.npmrc": str.strip,
         r"pnpm-(lock|workspace)\.yaml|\.pnpmfile\.cjs|yarn\.lock|\.yarnrc(\.yml)?": str.strip,
+        r"bun\.lockb?": str.strip,
+        r"bunfig\.toml": lambda text: picked(parse_toml(text), "install"),
     }
     variables = {
         "YARN_ENABLE_TELEMETRY": "0",
@@ -53,6 +56,7 @@ class NodeSetup(StackSetup):
     setup_variables = {
         "YARN_ENABLE_IMMUTABLE_INSTALLS": "false",
         "npm_config_cache": "/tmp/npm-cache",
+        "BUN_INSTALL_CACHE_DIR": "/tmp/bun-cache",
         "HUSKY": "0",
     }
     offline_variables = npm_settings(offline="true")
@@ -76,7 +80,7 @@ class NodeSetup(StackSetup):
         return node_runner(words)
 
     def fits_without_manifest(self, folder: Folder) -> bool:
-        return "node:test" in folder.sample(folder.matching(rf".*test{self.sources}"))
+        return bool(re.search("(node|bun):test", folder.sample(folder.matching(rf".*test{self.sources}"))))
 
     def is_only_tooling(self, folder: Folder) -> bool:
         return detection.is_tooling(folder) and not self.has_tests(folder)

@@ -1,14 +1,14 @@
-"""Node: npm, pnpm or Yarn; node:test, Jest, Vitest, Mocha or TAP."""
+"""Node: npm, pnpm, Yarn or Bun; node:test, Bun's runner, Jest, Vitest, Mocha or TAP."""
 
 import re
 from collections.abc import Callable, Iterable
 
-from pipeline.environment.detection.folder import parse_json, table
+from pipeline.environment.detection.folder import parse_json, parse_toml, table
 from pipeline.proof.inline import blocks
 from pipeline.proof.layout import INNER_SPEC
 from pipeline.proof.split import settings_at
 from pipeline.proof.stack import FailingTest, Lack, Runner, Stack
-from pipeline.stacks.node.runners import run_jest, run_mocha, run_node_test, run_tap, run_vitest
+from pipeline.stacks.node.runners import run_bun, run_jest, run_mocha, run_node_test, run_tap, run_vitest
 from pipeline.stacks.node.setup import NodeSetup
 
 _VITEST = re.compile(r"\b(?:it|test)(?:\.\w+)*\s*\(")
@@ -20,6 +20,7 @@ class Node(NodeSetup, Stack):
         "jest": Runner(run_jest, ids_start_with_file=True),
         "vitest": Runner(run_vitest, ids_start_with_file=True),
         "mocha": Runner(run_mocha, ids_start_with_file=True),
+        "bun": Runner(run_bun, ids_start_with_file=True),
         "tap": Runner(run_tap),
     }
     interpreter = "node"
@@ -39,6 +40,8 @@ class Node(NodeSetup, Stack):
     def test_settings(self, name: str, read: Callable[[], str]) -> object:
         if name.startswith("vite.config."):
             return re.findall(r"\btest\s*:.*", read(), re.DOTALL)
+        if name == "bunfig.toml":
+            return settings_at(parse_toml(read()), "test", "preload")
         if name != "package.json":
             return None
         return self.test_commands(name, read), settings_at(parse_json(read()), "jest", "mocha", "tap", "ava")

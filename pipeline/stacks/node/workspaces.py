@@ -9,7 +9,7 @@ import yaml
 
 from pipeline.environment.detection.folder import Folder, string, strings, table
 
-LOCKS = ("pnpm-lock.yaml", "yarn.lock", "npm-shrinkwrap.json", "package-lock.json")
+LOCKS = ("pnpm-lock.yaml", "yarn.lock", "npm-shrinkwrap.json", "package-lock.json", "bun.lock", "bun.lockb")
 
 
 def dependencies_of(package: dict[str, Any]) -> set[str]:

@@ -29,6 +29,9 @@ OFFERED = {
     "bun": "1.1.0 1.3.11",
     "go": "1.21.13 1.22.3 1.22.12 1.26.3",
     "rust": "1.60.0 1.75.0 1.85.1 1.96.0",
+    "java": "8.0.472 11.0.30 17.0.18 20.0.2 21.0.2 21.0.10 25.0.2",
+    "maven": "3.6.3 3.8.7 3.9.6 3.9.16",
+    "gradle": "6.8.2 7.4.2 8.9.0 8.11.1 9.3.1",
     "postgresql": "15.1 16.14 18.6",
 }
 PYTHON = {"test_a.py": "import unittest"}
@@ -38,6 +41,23 @@ CRATE = {"Cargo.toml": "[package]\nname = 'a'\n"}
 
 def package(**keys):
     return {"package.json": json.dumps({"scripts": {"test": "node --test"}} | keys)}
+
+
+def pom(inside):
+    return {"pom.xml": f'<project xmlns="http://maven.apache.org/POM/4.0.0">{inside}</project>'}
+
+
+def release(version):
+    return pom(
+        f"<properties><v>{version}</v><maven.compiler.release>${{v}}</maven.compiler.release></properties>"
+    )
+
+
+def wrapper(folder, file):
+    tool = file.split("-")[-3]
+    return {
+        f"{folder}/wrapper/{tool}-wrapper.properties": f"distributionUrl=https\\://example.test/{file}\r\n"
+    }
 
 
 def requires(versions):
@@ -127,6 +147,26 @@ def test_requires_python_means_what_it_means_to_pip(empty, text, version):
         (package(devEngines={"runtime": {"name": "node", "version": "^18"}}), {"node": "18.20.5"}),
         ({".nvmrc": "18", "web/package.json": NODE["package.json"]}, {"node": "18.20.5"}),
         ({".nvmrc": "18", "web/.nvmrc": "24", "web/package.json": NODE["package.json"]}, {"node": "24.16.0"}),
+        (package(packageManager="bun@1.1.0"), {"node": "22.22.3", "bun": "1.1.0"}),
+        (release("1.8"), {"maven": "3.9.16", "java": "17.0.18"}),
+        (release("1.6"), {"maven": "3.9.16", "java": "11.0.30"}),
+        (
+            release("21") | wrapper(".mvn", "apache-maven-3.9.6-bin.zip"),
+            {"maven": "3.9.6", "java": "21.0.10"},
+        ),
+        (release("8") | {".java-version": "1.8"}, {"maven": "3.9.16", "java": "8.0.472"}),
+        (pom("") | {".tool-versions": "java temurin-21.0.2+13.0.LTS"}, {"maven": "3.9.16", "java": "21.0.2"}),
+        (pom("") | {".sdkmanrc": "java=21.0.2-tem\nmaven=3.8.7"}, {"maven": "3.8.7", "java": "21.0.2"}),
+        (
+            pom("<build><requireJavaVersion><version>[9,12)</version></requireJavaVersion></build>"),
+            {"maven": "3.9.16", "java": "11.0.30"},
+        ),
+        ({"build.gradle.kts": "kotlin { jvmToolchain(21) }"}, {"gradle": "8.11.1", "java": "21.0.10"}),
+        (
+            {"build.gradle": "sourceCompatibility = JavaVersion.VERSION_1_8"}
+            | wrapper("gradle", "gradle-6.3-all.zip"),
+            {"gradle": "6.8.2", "java": "11.0.30"},
+        ),
         ({"go.mod": "module a\ngo 1.22.0\n", ".go-version": "1.22.3"}, {"go": "1.22.3"}),
         ({"go.mod": "module a\ngo 1.21\ntoolchain go1.22.3\n"}, {"go": "1.26.3"}),
         (CRATE | {"rust-toolchain": "1.75\n"}, {"rust": "1.75.0"}),

@@ -1,0 +1,9 @@
+<settings>
+  <mirrors>
+    <mirror>
+      <id>fixbox</id>
+      <mirrorOf>external:*</mirrorOf>
+      <url>GATEWAY</url>
+    </mirror>
+  </mirrors>
+</settings>

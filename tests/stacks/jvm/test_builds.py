@@ -1,0 +1,131 @@
+"""Real builds of two modules, with their dependencies from the host's Maven repository."""
+
+import io
+import zipfile
+
+import pytest
+
+from pipeline.proof.suite import run_suite
+from tests.fakes.registries import Registries
+from tests.proof.bench import Bench, outcomes
+
+pytestmark = pytest.mark.full
+
+SUM = "core/src/main/java/acme/Sum.java"
+SUM_TEST = "core/src/test/java/acme/SumTest.java"
+CART_TEST = "app/src/test/java/acme/CartTest.java"
+SOURCES = {
+    SUM: """package acme;
+        public class Sum {
+            public static int ends(java.util.List<Integer> all) { return all.getFirst() + all.get(1); }
+        }""",
+    SUM_TEST: """package acme;
+import org.junit.Test;
+public class SumTest {
+    @Test public void two() { org.junit.Assert.assertEquals(3, Sum.ends(java.util.List.of(1, 2))); }
+    @Test public void known() { org.junit.Assert.fail(); }
+}""",
+    CART_TEST: """package acme;
+import org.junit.jupiter.api.*;
+@TestMethodOrder(MethodOrderer.MethodName.class)
+class CartTest {
+    @Test void uses() { Sum.ends(java.util.List.of(1, 2)); }
+    @Test @DisplayName("same") void first() { Assertions.fail(); }
+    @Test @DisplayName("same") void second() {}
+    @Nested class Inner { @Test @Disabled void later() {} }
+}""",
+}
+SAMPLE = "<testsuite><testcase name='no test of this build'/></testsuite>"
+THREE = (
+    "@Test public void three() { org.junit.Assert.assertEquals(5, Sum.ends(java.util.List.of(2, 9, 3))); }"
+)
+
+
+def pom(name, inside, *needs):
+    parent = "<parent><groupId>acme</groupId><artifactId>shop</artifactId><version>1</version></parent>"
+    listed = "".join(
+        "<dependency><groupId>{}</groupId><artifactId>{}</artifactId><version>{}</version></dependency>".format(
+            *need.split(":")
+        )
+        for need in needs
+    )
+    return (
+        f"<project><modelVersion>4.0.0</modelVersion>{inside or parent}<artifactId>{name}</artifactId>"
+        f"<dependencies>{listed}</dependencies></project>"
+    )
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    """Shared, so that Java is fetched once."""
+    return tmp_path_factory.mktemp("home")
+
+
+def test_maven(tmp_path, home):
+    root = """<groupId>acme</groupId><version>1</version><packaging>pom</packaging>
+        <modules><module>core</module><module>app</module></modules>
+        <properties><maven.compiler.release>21</maven.compiler.release></properties>"""
+    build = {
+        "pom.xml": pom("shop", root),
+        "core/src/test/resources/surefire-reports/TEST-a.xml": SAMPLE,
+        "core/pom.xml": pom("core", "", "junit:junit:4.13.2"),
+        "app/pom.xml": pom("app", "", "acme:core:1", "org.junit.jupiter:junit-jupiter:5.10.2"),
+        ".mvn/wrapper/maven-wrapper.properties": "distributionUrl=https://example.test/apache-maven-3.9.9-bin.zip",
+    }
+    shop = Bench(tmp_path, SOURCES | build, home=home)
+    versions = shop.environment.toolchains.versions(shop.environment.recipe.projects)
+    assert (versions["maven"], versions["java"][:3]) == ("3.9.9", "21.")
+    proof = shop.prove(shop.edit(SUM, "get(1)", "getLast()"), shop.edit(SUM_TEST, "\n}", f"\n{THREE}\n}}"))
+    assert (proof.verdict, proof.fixed, proof.notes) == ("proven", ("core: acme.SumTest.three",), ())
+    assert set(proof.already_failing) == {"core: acme.SumTest.known", "app: acme.CartTest.first"}
+    assert "expected:<5> but was:<11>" in proof.failures["core: acme.SumTest.three"]
+
+    broken = shop.suite(shop.edit(CART_TEST, "Sum.ends", "Sum.absent"))
+    assert outcomes(broken) == {
+        "core: acme.SumTest.two": "passed",
+        "core: acme.SumTest.known": "failed",
+        "(building and loading the tests)": "failed",
+    }
+
+
+def test_gradle(tmp_path, home):
+    jar = io.BytesIO()
+    marker = pom("acme.nothing.gradle.plugin", "<groupId>acme.nothing</groupId><version>1</version>")
+    shared = "repositories { mavenCentral() }\n"
+    shared += "java { toolchain { languageVersion = JavaLanguageVersion.of(21) } }\n"
+    build = {
+        "settings.gradle": "include 'core', 'app'",
+        "core/build.gradle": f"""plugins {{ id 'java' }}
+            {shared}dependencies {{ testImplementation 'junit:junit:4.13.2' }}""",
+        "app/build.gradle": f"""plugins {{ id 'java'; id 'acme.nothing' version '1' }}
+            {shared}test {{ useJUnitPlatform() }}
+            dependencies {{
+                implementation project(':core')
+                testImplementation 'org.junit.jupiter:junit-jupiter:5.10.2'
+            }}""",
+    }
+    with zipfile.ZipFile(jar, "w") as plugin:
+        plugin.writestr(
+            "META-INF/gradle-plugins/acme.nothing.properties",
+            "implementation-class=org.gradle.api.plugins.BasePlugin",
+        )
+    with Registries() as portal:
+        path = "plugins/acme/nothing/acme.nothing.gradle.plugin/1/acme.nothing.gradle.plugin-1"
+        portal.add_maven(f"{path}.pom", marker.encode())
+        portal.add_maven(f"{path}.jar", jar.getvalue())
+        shop = Bench(
+            tmp_path, SOURCES | build, home=home, settings={"gateway": portal.settings("gradle_plugins")}
+        )
+    assert outcomes(shop.suite()) == {
+        "core: acme.SumTest.two": "passed",
+        "core: acme.SumTest.known": "failed",
+        "app: acme.CartTest.uses()": "passed",
+        "app: acme.CartTest.same": "failed",
+        "app: acme.CartTest.same #2": "passed",
+        "app: acme.CartTest$Inner.later()": "skipped",
+    }
+    with shop.environment.open() as workspace:
+        selected = run_suite(workspace, files=[CART_TEST])
+        assert {case.file for case in selected.cases.values()} == {CART_TEST}
+        assert len(selected.cases) == 4 and "known FAILED" not in selected.output
+        assert workspace.patch() == b""
