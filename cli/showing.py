@@ -54,6 +54,8 @@ def print_run(console: Console, store: Store, run: Run, change: Change) -> None:
         console.print(text(f"\n{run.plan}"))
     if run.work.summary and run.work.summary != run.reason:
         console.print(text(f"\n{run.work.summary.removeprefix(run.reason or '').strip()}"))
+    for each in run.work.left_out:
+        console.print(text(str(each), "yellow"))
     if patch := store.runs.attachment(run.id, "patch"):
         console.print()
         print_diff(console, patch)

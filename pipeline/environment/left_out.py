@@ -3,34 +3,15 @@
 import os
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
-from enum import StrEnum
 from pathlib import PurePosixPath
-from typing import NamedTuple
 
 from pipeline.environment.leftovers import cache_patterns
 from pipeline.environment.prepared import Prepared
 from pipeline.git.mirror import SUBMODULE
+from pipeline.runs.left_out import LeftOut, Reason
 
-
-class Reason(StrEnum):
-    """Each completes a sentence that starts with the path."""
-
-    IGNORED = "is left out of the patch: git ignores it"
-    OUTPUT = "is left out of the patch: it is where setup, the build or the tests write"
-    EMPTY = "is left out of the patch: git keeps no empty folder"
-    REPOSITORY = "is left out of the patch: it is another git repository"
-    SUBMODULE = "was changed, but edits inside a submodule are left out of the patch"
-    LFS = "was changed, but edits to an LFS file are left out of the patch"
-    UNFILTERED = "is in the patch as it stands: the `filter` that .gitattributes names for it is never run"
-
-
-class LeftOut(NamedTuple):
-    path: str
-    """Ends with a slash where it is a folder."""
-    reason: Reason
-
-    def __str__(self) -> str:
-        return f"{self.path} {self.reason}."
+_LONGEST_PATH = 300
+_Found = tuple[str, Reason]
 
 
 def read_left_out(listing: bytes, environment: Prepared) -> list[LeftOut]:
@@ -38,13 +19,13 @@ def read_left_out(listing: bytes, environment: Prepared) -> list[LeftOut]:
     paths: defaultdict[str, set[str]] = defaultdict(set)
     for record in os.fsdecode(listing).split("\0")[:-1]:
         paths[record[:1]].add(record[1:])
-    found = {LeftOut(path, Reason.LFS) for path in paths["L"]}
-    found |= {LeftOut(path, Reason.UNFILTERED) for path in paths["U"]}
-    found |= {LeftOut(f"{path}/", Reason.SUBMODULE) for path in paths["S"]}
-    found |= {LeftOut(f"{path}/", Reason.REPOSITORY) for path in paths["R"]}
+    found = {(path, Reason.LFS) for path in paths["L"]}
+    found |= {(path, Reason.UNFILTERED) for path in paths["U"]}
+    found |= {(f"{path}/", Reason.SUBMODULE) for path in paths["S"]}
+    found |= {(f"{path}/", Reason.REPOSITORY) for path in paths["R"]}
     if changed := set(_without_caches(paths["F"] | paths["E"], environment)):
         found |= set(_explained(changed, paths["E"], paths["R"], environment))
-    return sorted(found)
+    return [LeftOut(path=_printable(path), reason=reason) for path, reason in sorted(found)]
 
 
 def _without_caches(paths: Collection[str], environment: Prepared) -> Iterator[str]:
@@ -64,7 +45,7 @@ def _without_caches(paths: Collection[str], environment: Prepared) -> Iterator[s
 
 def _explained(
     changed: Iterable[str], empty: Collection[str], repositories: Collection[str], environment: Prepared
-) -> Iterator[LeftOut]:
+) -> Iterator[_Found]:
     from pathspec import GitIgnoreSpec
 
     entries = environment.mirror.entries(environment.base)
@@ -74,13 +55,13 @@ def _explained(
     groups: defaultdict[tuple[str, Reason], list[str]] = defaultdict(list)
     for path in changed:
         if submodule := _innermost(path, submodules):
-            yield LeftOut(f"{submodule}/", Reason.SUBMODULE)
+            yield (f"{submodule}/", Reason.SUBMODULE)
         elif not (path.rstrip("/") in tracked or _innermost(path, repositories)):
             other = Reason.EMPTY if path in empty else Reason.IGNORED
             new_folder = next((folder for folder in _folders(path) if folder not in tracked), path)
             groups[new_folder, Reason.OUTPUT if output.match_file(path) else other].append(path)
     for (_, reason), group in groups.items():
-        yield LeftOut(group[0] if len(group) == 1 else f"{os.path.commonpath(group)}/", reason)
+        yield (group[0] if len(group) == 1 else f"{os.path.commonpath(group)}/", reason)
 
 
 def _folders(path: str) -> list[str]:
@@ -90,3 +71,7 @@ def _folders(path: str) -> list[str]:
 
 def _innermost(path: str, folders: Collection[str]) -> str | None:
     return next((folder for folder in reversed(_folders(path)) if folder in folders), None)
+
+
+def _printable(path: str) -> str:
+    return "".join(character if character.isprintable() else "?" for character in path[:_LONGEST_PATH])

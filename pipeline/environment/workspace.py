@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, Literal
 
 from pipeline.environment.activation import activation, offline_variables
 from pipeline.environment.checkouts import BASE_INDEX, HAS_ATTRIBUTES, LEFTOVERS, LFS_FILES
-from pipeline.environment.left_out import LeftOut, read_left_out
+from pipeline.environment.left_out import read_left_out
 from pipeline.environment.prepared import Prepared
 from pipeline.environment.recipe import Project
 from pipeline.environment.services import start_services
 from pipeline.git.attributes import as_checked_out, converted_differently, has_attributes, nul_separated
 from pipeline.git.mirror import LINK, SUBMODULE, BadPatch, TreeEntry
 from pipeline.git.patches import MAX_PATCH_BYTES
+from pipeline.runs.left_out import LeftOut
 from templates import render
 
 if TYPE_CHECKING:

@@ -29,6 +29,7 @@ def as_json(run: Run, change: Change) -> dict[str, Any]:
         "sandbox": run.sandbox.backend if run.sandbox else None,
         "fixer": run.work.fixer,
         "summary": run.work.summary,
+        "left_out": [asdict(each) for each in run.work.left_out],
         "digest": run.digest,
         "gate": run.gate,
         "merge_gate": asdict(gate) if gate else None,

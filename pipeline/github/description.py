@@ -2,6 +2,7 @@
 
 import re
 
+from pipeline.config.files import as_text
 from pipeline.git.mirror import Mirror
 from pipeline.github.rendering import markdown
 from pipeline.ports import Proposal
@@ -34,7 +35,7 @@ def _template(mirror: Mirror, commit: str) -> str:
     paths = {path.lower(): path for path in mirror.files(commit)}
     found = next((paths[path] for path in TEMPLATE_PATHS if path in paths), None)
     text = (mirror.read(commit, found) or b"") if found else b""
-    return text[:TEMPLATE_LIMIT].decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+    return as_text(text).encode()[:TEMPLATE_LIMIT].decode(errors="ignore")
 
 
 def compose(parts: dict[str, str], template: str) -> str:

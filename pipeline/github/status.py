@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime
 
+from pipeline.config.files import as_text
 from pipeline.github import codeowners
 from pipeline.github.client.api import BODY_BYTES
 from pipeline.github.client.errors import GitHubRefused, NotFound
@@ -139,7 +140,7 @@ def _reviewers(forge: GitHubForge, change: Change, run: Run) -> list[str]:
         for path in (each.path, each.old_path)
         if path
     ]
-    names = codeowners.reviewers(text.decode(errors="replace"), paths)
+    names = codeowners.reviewers(as_text(text), paths)
     if kind_of(run).answers_a_review:
         names.append(run.request.by)
     requesters = {name.lower() for name in change.requesters}

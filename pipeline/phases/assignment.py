@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from pipeline.config.files import as_text
 from pipeline.fixers.contract import Assignment, Attempt, Fixer
 from pipeline.fixers.model.endpoint import find_endpoint
 from pipeline.phases.active_run import ActiveRun
@@ -22,7 +23,7 @@ def engage_fixer(active: ActiveRun) -> tuple[Fixer, Assignment]:
     work = replace(run.work, fixer=fixer.name, model=model, attempt=max(run.work.attempt, 1))
     active.save(replace(run, work=work))
     agents = active.mirror.read(active.commits.policy, "AGENTS.md", follow_links=True)
-    instructions = agents and clean_markdown(agents[:INSTRUCTIONS_LIMIT].decode(errors="replace")).text
+    instructions = agents and clean_markdown(as_text(agents)[:INSTRUCTIONS_LIMIT]).text
     return fixer, Assignment(
         request=run.brief.text,
         baseline=baseline(active.environment(), progress=lambda _: None),

@@ -9,6 +9,9 @@ from pipeline.phases.outcomes import PhaseOutcome
 from pipeline.phases.screen import keep_patch, screen, try_again
 from pipeline.proof.tidy import tidy
 from pipeline.runs.evidence import Proof, Verdict
+from pipeline.runs.left_out import LeftOut, Reason
+
+MOST_LEFT_OUT = 200
 
 
 def fix(active: ActiveRun) -> PhaseOutcome:
@@ -17,10 +20,12 @@ def fix(active: ActiveRun) -> PhaseOutcome:
         if active.attachment("patch"):
             workspace.show(active.tree())
         attempt = fixer.fix(assignment, workspace, RunJournal(active, workspace))
+        left_out = workspace.left_out()  # before tidying resets the workspace
         # A red build in which no test fails is the linter's.
         repair = bool(active.run.brief.reproduced) and not active.run.brief.must_fix
         lint = tidy(workspace, progress=active.progress, repair=repair) if attempt.ending == "done" else None
         tree = active.mirror.apply(active.base, workspace.patch())
+    _keep_left_out(active, tree, left_out)
     if attempt.ending != "done":
         return keep_patch(active, tree) or unfinished(active, attempt)
     active.save(replace(active.run, work=replace(active.run.work, summary=fixers_words(active, attempt))))
@@ -29,6 +34,16 @@ def fix(active: ActiveRun) -> PhaseOutcome:
         return screen(active, tree)
     failed = Proof(verdict=Verdict.FAILING, reason=complaint, failures={"lint": lint} if lint else {})
     return keep_patch(active, tree) or try_again(active, failed)
+
+
+def _keep_left_out(active: ActiveRun, tree: str, found: list[LeftOut]) -> None:
+    """What an earlier attempt lost stays on the list, unless the patch now has it."""
+    earlier = [each for each in active.run.work.left_out if each.reason is not Reason.UNFILTERED]
+    in_patch = active.mirror.changed_entries(active.base, tree) if earlier else {}
+    earlier = [each for each in earlier if each.path not in in_patch]
+    now = [replace(each, path=active.redacted(each.path)) for each in found[:MOST_LEFT_OUT]]
+    left_out = tuple(dict.fromkeys([*now, *earlier]))[:MOST_LEFT_OUT]
+    active.run = replace(active.run, work=replace(active.run.work, left_out=left_out))
 
 
 def _unresolved_conflict(active: ActiveRun, tree: str) -> str | None:

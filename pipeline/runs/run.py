@@ -7,6 +7,7 @@ from typing import Literal
 
 from pipeline.runs.evidence import Flag, Proof, Usage
 from pipeline.runs.identifiers import new_id, now, text_digest
+from pipeline.runs.left_out import LeftOut
 from pipeline.runs.record import record
 from pipeline.runs.request import Request
 from pipeline.runs.reviews import Approval, Gate
@@ -59,6 +60,7 @@ class Work:
     summary: str = ""
     rejected: Proof | None = None
     """Why the previous attempt failed."""
+    left_out: tuple[LeftOut, ...] = ()
 
 
 @record

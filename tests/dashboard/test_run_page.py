@@ -4,6 +4,7 @@ from urllib.parse import urljoin
 from dashboard.run_page import TIMELINE_ENTRIES
 from pipeline.runs.evidence import Flag, FlagName, Proof, Usage, Verdict
 from pipeline.runs.identifiers import now, text_digest
+from pipeline.runs.left_out import LeftOut
 from pipeline.runs.request import Omission, Request
 from pipeline.runs.reviews import Approval
 from pipeline.runs.run import Brief, SandboxUsed, Work
@@ -22,7 +23,12 @@ def test_the_page_holds_all_that_a_decision_needs(site):
         approvals=(
             Approval(gate="plan", by="maintainer", digest=text_digest("1. Sum every price."), at=now()),
         ),
-        work=Work(fixer="model", model="openai:small", summary="Summed all prices."),
+        work=Work(
+            fixer="model",
+            model="openai:small",
+            summary="Summed all prices.",
+            left_out=(LeftOut(path="lib/<b>.js", reason="ignored"),),
+        ),
         sandbox=SandboxUsed(backend="gvisor"),
         seconds={"prepare": 2, "fix": 70},
         usage=Usage(input_tokens=1200, output_tokens=30, cost_usd=0.42),
@@ -33,6 +39,7 @@ def test_the_page_holds_all_that_a_decision_needs(site):
         "Proven 1 test fails without the fix",
         "Touches a protected file. cart.py is a protected path.",
         "test_cart.py::test_totalfailspasses assert 2 == 3",
+        "lib/<b>.js is left out of the patch: git ignores it.",
         "Summed all prices.",
         f"For exactly this patch: {run.digest[:12]}",
         "Time 1m 12s Prepare 2.0s Fix 1m 10s",

@@ -12,10 +12,10 @@ from pipeline.config.policy import Policy
 from pipeline.environment.environments import SetupFailed
 from pipeline.environment.git_dependencies import pinned_in
 from pipeline.environment.git_sources import GitSources, https_form
-from pipeline.environment.left_out import Reason
 from pipeline.errors import FixboxError
 from pipeline.git import lfs
 from pipeline.git.mirror import Remote
+from pipeline.runs.left_out import LeftOut, Reason
 from pipeline.wiring import stacks
 from tests.repos import Repo, tree_with
 
@@ -89,7 +89,10 @@ def test_submodules_come_only_from_allowed_repositories(site, host):
         for edit in ("echo mine >>vendor/lib/l.txt", "rm vendor/lib/l.txt"):
             workspace.reset()
             workspace.run(f"{edit}; git add --all")
-            assert (workspace.patch(), workspace.left_out()) == (b"", [("vendor/lib/", Reason.SUBMODULE)])
+            assert (workspace.patch(), workspace.left_out()) == (
+                b"",
+                [LeftOut(path="vendor/lib/", reason=Reason.SUBMODULE)],
+            )
 
 
 def test_a_submodule_over_the_cap_is_refused(site, host):
@@ -115,7 +118,10 @@ def test_lfs_files_have_their_contents_and_stay_out_of_the_patch(site):
         ):
             workspace.reset()
             workspace.run(edit)
-            assert (workspace.patch(), workspace.left_out()) == (b"", [("data.bin", Reason.LFS)])
+            assert (workspace.patch(), workspace.left_out()) == (
+                b"",
+                [LeftOut(path="data.bin", reason=Reason.LFS)],
+            )
 
         tree = tree_with(site.mirror, workspace.environment.base, {"data.bin": pointer_to(b"other")[1]})
         workspace.show(tree)

@@ -1,4 +1,4 @@
-from pipeline.environment.left_out import Reason
+from pipeline.runs.left_out import Reason
 from tests.repos import tree_with
 
 FILES = {".gitignore": "lib/\n*.log\n", "web/lib/old.js": "1\n", "old/only": "1\n", "kept.log": "1\n"}
@@ -10,7 +10,7 @@ def after(workspace, command):
     assert result.status == 0, result.output
     mirror, base = workspace.environment.mirror, workspace.environment.base
     in_patch = sorted(mirror.changed_entries(base, mirror.apply(base, workspace.patch())))
-    return in_patch, dict(workspace.left_out())
+    return in_patch, {each.path: each.reason for each in workspace.left_out()}
 
 
 def test_an_ignored_file_is_named_until_it_is_added_by_force(site):

@@ -24,10 +24,14 @@ def test_a_secured_ticket_never_reaches_github(world):
 
 
 def test_a_public_repository_gets_no_ticket_text(world):
-    ticket = labelled(world, FIX, say("As Northwind said, it was the total."), private=False)
+    empty_folder = bash("mkdir Northwind")
+    ticket = labelled(world, empty_folder, FIX, say("As Northwind said, it was the total."), private=False)
     (pull,) = ticket.repository.pulls
-    assert "Northwind" in ticket.status_comment
-    world.model.script(bash("echo '# More.' >> shop.py"), say("Northwind will be glad."), when="Add a note")
+    assert "As Northwind said" in ticket.status_comment
+    assert "is left out of the patch" in ticket.status_comment
+    world.model.script(
+        empty_folder + bash("echo '# More.' >> shop.py"), say("Northwind will be glad."), when="Add a note"
+    )
     pull.request_changes("Add a note.", inline=[("shop.py", 2, "Here.")])
     world.settle()
     assert len(pull.commits) == 2

@@ -29,3 +29,18 @@ def test_a_step_whose_files_make_no_patch_does_not_end_the_run(world):
     away, back = bash("mv .git/base-index /tmp/"), bash("mv /tmp/base-index .git/")
     issue = world.labelled_issue(away, back, FIX, DONE)
     assert world.run(issue.repository).state == "in_review"
+
+
+def test_the_reviewer_is_told_what_the_patch_leaves_out(world):
+    repository = world.repository({".gitignore": "lib/\n", "web/lib/old.js": "1\n"})
+    make = bash("echo 2 | tee web/lib/sum.js 'web/lib/@lost.js'; git add -f web/lib/sum.js")
+    world.labelled_issue(make, FIX, DONE, repository=repository)
+    (pull,) = repository.pulls
+    assert pull.read("web/lib/sum.js") == "2\n"
+    assert "- `web/lib/@lost.js` is left out of the patch: git ignores it." in pull.body
+    shown = world.json("show", world.run(repository).id)
+    assert shown["left_out"] == [{"path": "web/lib/@lost.js", "reason": "ignored"}]
+
+    follow_up = bash("echo '# Why.' >>shop.py; touch web/lib/later.js")
+    world.command(pull, "/fixbox fix Say why.", follow_up, DONE)
+    assert any("`web/lib/later.js` is left out" in comment.body for comment in pull.comments)
