@@ -16,7 +16,7 @@ PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
 PACKAGES = PROJECT["tool"]["hatch"]["build"]["targets"]["wheel"]["packages"]
 DECLARED = [Requirement(line) for line in PROJECT["project"]["dependencies"]]
 # These run in a sandbox, with the repository's own packages.
-GUEST_FOLDERS = {"sample", "probes", "scripts"}
+GUEST_FOLDERS = {"sample", "guest"}
 
 
 def imported_by(file):
