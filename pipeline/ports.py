@@ -77,7 +77,9 @@ class Forge(ABC):
     def policy_at(self, commit: str) -> Resolved:
         commands = {"setup": self.options.setup, "test": self.options.test}
         typed = {name: command for name, command in commands.items() if command is not None}
-        return resolve_policy(self.settings, self.repository.name, self.mirror.read(commit, FILE_NAME), typed)
+        file = self.mirror.read(commit, FILE_NAME)
+        resolved = resolve_policy(self.settings, self.repository.name, file, typed)
+        return Resolved(resolved.policy.read_at(commit), resolved.overruled)
 
     def fetch_branch(self, branch: str, check: Callable[[], None] | None = None) -> str:
         return self.mirror.fetch(self.remote(), f"refs/heads/{branch}", check=check)

@@ -16,6 +16,8 @@ from pipeline.services import Runtime, Services
 from pipeline.store.store import Store
 
 if TYPE_CHECKING:
+    from pipeline.environment.ci_jobs import Ci
+    from pipeline.environment.detection.folder import Folder
     from pipeline.environment.stack import Stacks
     from pipeline.fixers.contract import Fixer
     from pipeline.github.client.connection import GitHub
@@ -35,6 +37,13 @@ def stacks() -> "Stacks":
     from pipeline.environment.stack import Stacks
 
     return Stacks(resolve_name(name)() for name in STACKS)
+
+
+def read_ci(root: "Folder") -> "Ci":
+    """For a local repository too: its workflows say how it is tested, wherever it is checked out."""
+    from pipeline.github.workflows.reader import read_workflows
+
+    return read_workflows(root)
 
 
 def make_fixer(settings: Settings) -> "Fixer":
@@ -129,7 +138,10 @@ def make_runtime(settings: Settings, *, service: bool) -> Runtime:
 
     sandboxes = Sandboxes(settings, service=service)
     return Runtime(
-        settings, sandboxes, Environments(settings, sandboxes, stacks()), lambda: make_fixer(settings)
+        settings,
+        sandboxes,
+        Environments(settings, sandboxes, stacks(), read_ci),
+        lambda: make_fixer(settings),
     )
 
 

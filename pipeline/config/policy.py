@@ -10,6 +10,7 @@ from pydantic import (
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
+    PrivateAttr,
     ValidationInfo,
     field_validator,
 )
@@ -100,6 +101,8 @@ class Healing(Section):
 class RepositoryFile(Commands):
     services: Strings = ()
     """Started in the sandbox before tests: `postgresql`, `redis`, `mysql`, or a command."""
+    follow_ci: bool = True
+    """Whether the repository's workflows fill in what these settings leave unset."""
     projects: dict[str, Commands] = {}
     """A monorepo's projects, by path."""
     protected_paths: Strings = ()
@@ -137,3 +140,15 @@ class Policy(RepositoryFile):
     git_dependencies: Strings = ()
     """URL globs of the repositories that submodules and pinned git dependencies may come from."""
     ticket_text_in_public: bool = False
+
+    _commit: str | None = PrivateAttr(None)
+
+    @property
+    def commit(self) -> str | None:
+        """The trusted commit that the repository's file was read from. Its workflows are read there too."""
+        return self._commit
+
+    def read_at(self, commit: str) -> "Policy":
+        policy = self.model_copy()
+        policy._commit = commit
+        return policy

@@ -11,8 +11,11 @@ from pipeline.config.policy import Policy
 from pipeline.config.settings import Settings
 from pipeline.environment.cache import FolderCache, Held, cache_key, prune
 from pipeline.environment.checkouts import Checkouts
+from pipeline.environment.ci.trying_linters import with_working_linters
+from pipeline.environment.ci_jobs import CiReader
 from pipeline.environment.detection.folder import Folder
 from pipeline.environment.environment import Environment
+from pipeline.environment.fallback import or_as_guessed
 from pipeline.environment.git_sources import GitSources
 from pipeline.environment.installer import Installed, Installer, needs_layer
 from pipeline.environment.leftovers import exactly
@@ -36,8 +39,11 @@ DEFAULT_ORIGIN = "default"
 
 
 class Environments:
-    def __init__(self, settings: Settings, sandboxes: "Sandboxes", stacks: Stacks) -> None:
+    def __init__(
+        self, settings: Settings, sandboxes: "Sandboxes", stacks: Stacks, read_ci: CiReader | None = None
+    ) -> None:
         self.stacks = stacks
+        self._read_ci = read_ci
         self._settings = settings
         self._sandboxes = sandboxes
         self._checkouts = Checkouts(settings.home.absolute() / "checkouts")
@@ -79,79 +85,93 @@ class Environments:
         checkout = checkout_of(base)
         tags = tags_of(mirror, remote, base, checkout, check)
         log.note(*json.loads(checkout.recall("notes") or "[]"), *tags.notes)
-        found = survey(mirror, setup_from or base, policy, checkout, self.stacks)
-        log.recipe = found.recipe
-        log.note(*(note for project in found.recipe.projects for note in project.notes))
-        image_id = self._sandboxes.image_id(policy.image)
         supplier = Supplier(self._toolchains, self._sandboxes, policy, progress, check)
-        toolchains = supplier.supply(found.recipe, self.stacks, insist=not no_setup)
-        log.note(*toolchains.notes)
-        # A name can pass to another repository; a mirror cannot.
-        whose = (repository, str(mirror.path))
-        root_id = image_id, toolchains.identity
-        facts = (*whose, root_id, _commands(found), found.inputs, policy.git_dependencies, no_setup)
-        key, layer, built = cache_key(*facts, DEFAULT_ORIGIN), None, False
 
-        def build(entry: Path) -> None:
-            nonlocal built
-            built = True
-            commit = _as_commit(mirror, setup_from, base) if setup_from else base
-            source = checkout_of(commit)
-            with self._sandboxes.start(
-                checkout=source.data,
-                layer=None,
-                caps=policy.caps,
-                image=policy.image,
-                toolchains=toolchains.layers,
+        def survey_of(read_ci: bool) -> Survey:
+            reader = self._read_ci if read_ci and policy.follow_ci else None
+            return survey(mirror, setup_from or base, policy, checkout, self.stacks, reader)
+
+        def set_up(found: Survey) -> Environment:
+            log.recipe = found.recipe
+            log.note(*(note for project in found.recipe.projects for note in project.notes))
+            image_id = self._sandboxes.image_id(policy.image)
+            toolchains = supplier.supply(found.recipe, self.stacks, insist=not no_setup)
+            log.note(*toolchains.notes)
+            # A name can pass to another repository; a mirror cannot.
+            whose = (repository, str(mirror.path))
+            root_id = image_id, toolchains.identity
+            facts = (*whose, root_id, _commands(found), found.inputs, policy.git_dependencies, no_setup)
+            key, layer, built = cache_key(*facts, DEFAULT_ORIGIN), None, False
+
+            def build(entry: Path) -> None:
+                nonlocal built
+                built = True
+                commit = _as_commit(mirror, setup_from, base) if setup_from else base
+                source = checkout_of(commit)
+                with self._sandboxes.start(
+                    checkout=source.data,
+                    layer=None,
+                    caps=policy.caps,
+                    image=policy.image,
+                    toolchains=toolchains.layers,
+                    check=check,
+                ) as sandbox:
+                    tags_of(mirror, remote, commit, source, check).write_into(sandbox)
+                    root = Folder.of(mirror, commit)
+                    Installer(
+                        sandbox,
+                        root,
+                        found.recipe,
+                        self.stacks,
+                        toolchains,
+                        sources(),
+                        self._gateway,
+                        progress,
+                        log.note,
+                    ).install(entry)
+
+            if needs_layer(found.recipe) and not no_setup:
+                # A change may read the default branch's layer; it can never write it.
+                layer = self._layers.find(key)
+                if layer is None:
+                    key = cache_key(*facts, origin)
+                    layer = self._layers.ensure(key, build, check)
+
+            installed = Installed.of(layer)
+            tried = installed.failing_linters if layer else None
+            on_a_change = key != cache_key(*facts, DEFAULT_ORIGIN)
+            recipe, dropped = with_working_linters(found.recipe, tried, on_a_change=on_a_change)
+            log.note(*installed.notes, *dropped)
+            log.recipe = recipe
+            services = () if no_setup else found.recipe.services
+            return Environment(
+                stacks=self.stacks,
+                recipe=recipe,
+                toolchains=toolchains,
+                base=base,
+                branch=branch,
+                mirror=mirror,
+                policy=policy,
+                key=cache_key(key, installed.id, tags.identity),
+                backend=self._sandboxes.backend,
+                image_id=image_id,
+                cached=not built,
+                notes=tuple(log.notes),
+                services=services,
+                variables=service_variables(() if no_setup else policy.services),
+                ignored=os.fsencode("\n".join([*found.output, *exactly(installed.written), ""])),
+                written=frozenset(installed.written),
+                tags=tags,
+                checkout=checkout,
+                layer=layer,
+                sandboxes=self._sandboxes,
                 check=check,
-            ) as sandbox:
-                tags_of(mirror, remote, commit, source, check).write_into(sandbox)
-                root = Folder.of(mirror, commit)
-                Installer(
-                    sandbox,
-                    root,
-                    found.recipe,
-                    self.stacks,
-                    toolchains,
-                    sources(),
-                    self._gateway,
-                    progress,
-                    log.note,
-                ).install(entry)
+            )
 
-        if needs_layer(found.recipe) and not no_setup:
-            # A change may read the default branch's layer; it can never write it.
-            layer = self._layers.find(key)
-            if layer is None:
-                key = cache_key(*facts, origin)
-                layer = self._layers.ensure(key, build, check)
+        def toolchains_of(found: Survey) -> object:
+            return supplier.supply(found.recipe, self.stacks, insist=False).identity
 
-        installed = Installed.of(layer)
-        log.note(*installed.notes)
-        services = () if no_setup else found.recipe.services
-        return Environment(
-            stacks=self.stacks,
-            recipe=found.recipe,
-            toolchains=toolchains,
-            base=base,
-            branch=branch,
-            mirror=mirror,
-            policy=policy,
-            key=cache_key(key, installed.id, tags.identity),
-            backend=self._sandboxes.backend,
-            image_id=image_id,
-            cached=not built,
-            notes=tuple(log.notes),
-            services=services,
-            variables=service_variables(services),
-            ignored=os.fsencode("\n".join([*found.output, *exactly(installed.written), ""])),
-            written=frozenset(installed.written),
-            tags=tags,
-            checkout=checkout,
-            layer=layer,
-            sandboxes=self._sandboxes,
-            check=check,
-        )
+        return or_as_guessed(set_up, survey_of, toolchains_of, checkout, log)
 
     def prune(self, max_bytes: int) -> int:
         """Bounds the caches, oldest first and sparing what is in use. Returns the bytes that remain."""
@@ -170,7 +190,8 @@ def _commands(found: Survey) -> object:
     shaping = [
         (p.path, p.stack, p.setup, p.build, p.import_roots, p.requires, "setup" in p.given) for p in projects
     ]
-    return shaping, found.recipe.services
+    linters = [(p.path, linter.check, linter.package) for p in projects for linter in p.linters]
+    return shaping, found.recipe.services, *linters
 
 
 def _as_commit(mirror: Mirror, rev: str, base: str) -> str:

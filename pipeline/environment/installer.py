@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 from pipeline.environment.activation import activation, offline_variables, setup_variables
 from pipeline.environment.cache import Held
 from pipeline.environment.chosen_toolchains import Toolchains
+from pipeline.environment.ci.trying_linters import install_linters, try_linters
 from pipeline.environment.detection.folder import Folder
 from pipeline.environment.git_dependencies import provide_git_dependencies, unlisted_repositories
 from pipeline.environment.git_sources import GitSources
@@ -41,6 +42,7 @@ class Installed:
     notes: list[str] = field(default_factory=list)
     id: str = ""
     """New for each install: the same manifests can give other versions on another day."""
+    failing_linters: dict[str, bool] = field(default_factory=dict)
 
     @staticmethod
     def of(layer: Held | None) -> "Installed":
@@ -70,10 +72,12 @@ class Installer:
         """Writes the layer into a new cache entry."""
         for project in self.recipe.projects:
             self._prepare_toolchain(project)
-        if pending := [project for project in self.recipe.projects if project.setup]:
+        pending = [project for project in self.recipe.projects if project.setup]
+        if pending or any(linter.package for project in self.recipe.projects for linter in project.linters):
             with self._gateway_open(entry):
                 for project in pending:
                     self._set_up(project)
+                install_linters(self, self.recipe, self.stacks)
         for project in self.recipe.projects:
             if not project.setup:
                 self._after_setup(project)
@@ -91,7 +95,7 @@ class Installer:
             for project in builders:
                 self.run(project, project.build or "")
             written = sorted({*written, *self._untracked()})
-        installed = Installed(written, self.notes, uuid.uuid4().hex)
+        installed = Installed(written, self.notes, uuid.uuid4().hex, try_linters(self, self.recipe))
         (entry / "installed").write_text(json.dumps(asdict(installed)))
 
     def _prepare_toolchain(self, project: Project) -> None:
@@ -154,7 +158,7 @@ class Installer:
 
     def run(self, project: Project, command: str) -> "CommandResult":
         env = activation([project], self.sandbox.path, self.stacks, self.toolchains)
-        env |= self._online or offline_variables(self.stacks)
+        env |= self._online or dict(project.variables) | offline_variables(self.stacks)
         timeout = self.sources.policy.caps.test_seconds
         return self.sandbox.run(command, cwd=project.folder, env=env, timeout=timeout)
 

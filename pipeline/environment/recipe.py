@@ -2,10 +2,20 @@
 
 import posixpath
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
 from pipeline.environment.toolchains.tool import Wish
+
+
+@dataclass(frozen=True)
+class Linter:
+    check: str
+    fix: str
+    """Empty if it mends nothing."""
+    program: str
+    package: str = ""
+    """What to install if setup has not brought the program."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +44,10 @@ class Project:
     """The paths of other projects whose changes can break this one."""
     notes: tuple[str, ...] = ()
     """What detection left out, each with the setting that puts it right."""
+    variables: tuple[tuple[str, str], ...] = ()
+    """What CI sets for its tests. Setup does not see them."""
+    linters: tuple[Linter, ...] = ()
+    """Where `lint` and `autofix` came from, if that was CI."""
 
     @property
     def folder(self) -> str:
@@ -50,6 +64,10 @@ class Project:
     def words(self) -> set[str]:
         """Every word of its commands that could be a program's name."""
         return set(re.findall(r"[\w./-]+", " ".join(self.commands)))
+
+    def linted_by(self, linters: Sequence[Linter]) -> "Project":
+        fixes = tuple(dict.fromkeys(linter.fix for linter in linters if linter.fix))
+        return replace(self, linters=tuple(linters), lint=tuple(one.check for one in linters), autofix=fixes)
 
     def holds(self, path: str) -> bool:
         return self.path == "." or path == self.path or path.startswith(f"{self.path}/")

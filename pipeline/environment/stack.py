@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Protocol
 
 from pipeline.config.policy import Commands
 from pipeline.environment.chosen_toolchains import Toolchains
+from pipeline.environment.ci_habits import CiHabits
 from pipeline.environment.detection.folder import Folder
 from pipeline.environment.detection.shell import last_call
-from pipeline.environment.recipe import Project
+from pipeline.environment.recipe import Linter, Project
 from pipeline.environment.toolchains.tool import Tool, Wish
 
 if TYPE_CHECKING:
@@ -61,6 +62,8 @@ class StackSetup:
     """Whether a project inside another language's is usually its native part, and not tested alone."""
     has_test_steps = False
     """Whether `detect` chooses the runner, and with none, joins steps that can each run alone by `&&`."""
+
+    ci = CiHabits()
 
     def detect(self, folder: Folder, given: Commands, stacks: "Stacks") -> list[Project]:
         """The folder's own project, then any that it hands its tests to."""
@@ -132,6 +135,9 @@ class StackSetup:
 
     def install_tools(self, installing: Installing, project: Project) -> None:
         """Just before a project's `setup` command."""
+
+    def install_linter(self, installing: Installing, project: Project, linter: Linter) -> None:
+        """Apart from the project's dependencies, once every project is set up. A failure stops nothing."""
 
     def after_setup(self, installing: Installing, project: Project) -> None:
         """The gateway is still open, unless the project has no `setup` command."""

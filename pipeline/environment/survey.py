@@ -9,6 +9,8 @@ from pydantic import TypeAdapter
 
 from pipeline.config.policy import Policy
 from pipeline.environment.cache import Held, cache_key
+from pipeline.environment.ci.following import following_ci
+from pipeline.environment.ci_jobs import CiReader
 from pipeline.environment.detect import detect
 from pipeline.environment.detection.folder import Folder
 from pipeline.environment.leftovers import output_patterns
@@ -34,14 +36,22 @@ class Survey:
 _SURVEY = TypeAdapter(Survey)
 
 
-def survey(mirror: Mirror, rev: str, policy: Policy, checkout: Held, stacks: Stacks) -> Survey:
+def survey(
+    mirror: Mirror, rev: str, policy: Policy, checkout: Held, stacks: Stacks, read_ci: CiReader | None
+) -> Survey:
+    ci_at = policy.commit if read_ci else None
     name = "survey-" + cache_key(
-        _DETECTION, rev, policy.model_dump(include=_COMMANDS), [stack.name for stack in stacks]
+        _DETECTION, rev, ci_at, policy.model_dump(include=_COMMANDS), [stack.name for stack in stacks]
     )
     if known := checkout.recall(name):
         return _SURVEY.validate_json(known)
     root = Folder.of(mirror, rev)
-    recipe = with_wishes(detect(root, policy, stacks), root, policy, stacks)
+    recipe = detect(root, policy, stacks)
+    if read_ci and ci_at:
+        recipe = following_ci(
+            recipe, read_ci(root if ci_at == rev else Folder.of(mirror, ci_at)), root, policy, stacks
+        )
+    recipe = with_wishes(recipe, root, policy, stacks)
     paths = {path for path, entry in root.entries.items() if entry.mode == SUBMODULE}
     if any(project.setup for project in recipe.projects):
         paths |= {

@@ -60,7 +60,8 @@ class Workspace:
     def variables(self, project: Project | None = None) -> dict[str, str]:
         projects = [project] if project else self.recipe.projects
         active = activation(projects, self.sandbox.path, self.stacks, self.environment.toolchains)
-        return active | self.environment.variables | offline_variables(self.stacks)
+        from_ci = dict(pair for one in reversed(projects) for pair in one.variables)
+        return from_ci | active | self.environment.variables | offline_variables(self.stacks)
 
     def reset(self) -> None:
         """Back to the base commit, with services started afresh."""

@@ -7,7 +7,7 @@ from pipeline.environment.detection.folder import Folder
 from pipeline.environment.environments import Environments
 from pipeline.git.mirror import Mirror
 from pipeline.sandbox.sandboxes import Sandboxes
-from pipeline.wiring import stacks
+from pipeline.wiring import read_ci, stacks
 from tests.fakes.registries import Registries
 from tests.repos import Repo, tree_with
 
@@ -18,7 +18,7 @@ class Site:
     def __init__(self, folder, gateway):
         self.folder = folder
         self.settings = Settings(home=folder / "home", gateway=gateway, sandbox={"backend": "bubblewrap"})
-        self.environments = Environments(self.settings, Sandboxes(self.settings), stacks())
+        self.environments = Environments(self.settings, Sandboxes(self.settings), stacks(), read_ci)
         self.repo = Repo(folder / "repo")
         self.mirror = Mirror(folder / "mirror")
         self.said = []

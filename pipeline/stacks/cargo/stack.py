@@ -15,6 +15,7 @@ from pipeline.proof.inline import blocks
 from pipeline.proof.split import settings_at
 from pipeline.proof.stack import FailingTest, Lack, Runner, Stack
 from pipeline.stacks.cargo import versions
+from pipeline.stacks.cargo.ci import CargoCi
 from pipeline.stacks.cargo.runner import run_cargo
 
 if TYPE_CHECKING:
@@ -39,6 +40,7 @@ def _dependencies(text: str) -> object:
 class Cargo(Stack):
     name = "cargo"
     tools = (versions.RUST,)
+    ci = CargoCi()
     manifests = ("Cargo.toml",)
     often_embedded = True
     sources = r".*\.rs"

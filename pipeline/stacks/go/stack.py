@@ -11,6 +11,7 @@ from pipeline.environment.stack import Stacks
 from pipeline.environment.toolchains.tool import Wish
 from pipeline.proof.stack import FailingTest, Lack, Runner, Stack
 from pipeline.stacks.go import versions
+from pipeline.stacks.go.ci import GoCi
 from pipeline.stacks.go.runner import run_go
 
 if TYPE_CHECKING:
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 class Go(Stack):
     name = "go"
     tools = (versions.GO,)
+    ci = GoCi()
     manifests = ("go.mod",)
     sources = r".*\.go"
     dependency_files = {r"go\.(mod|sum|work|work\.sum)": str.strip}

@@ -11,10 +11,11 @@ from pipeline.environment.activation import TOOLS
 from pipeline.environment.detection.folder import Folder, parse_json, parse_toml
 from pipeline.environment.git_dependencies import GIT_REF
 from pipeline.environment.manifests import picked
-from pipeline.environment.recipe import Project
+from pipeline.environment.recipe import Linter, Project
 from pipeline.environment.stack import Activation, Installing, Stacks, StackSetup
 from pipeline.environment.toolchains.tool import Wish
 from pipeline.stacks.node import detection, versions
+from pipeline.stacks.node.ci import NodeCi
 from pipeline.stacks.node.commands import node_runner
 from pipeline.stacks.node.managers import npm_settings, package_managers
 
@@ -36,6 +37,7 @@ def _package_json(text: str) -> object:
 class NodeSetup(StackSetup):
     name = "node"
     tools = (versions.NODE, versions.BUN)
+    ci = NodeCi()
     manifests = detection.MANIFESTS
     sources = detection.SOURCES
     has_test_steps = True
@@ -102,6 +104,9 @@ class NodeSetup(StackSetup):
         # A workspace's tools are installed at its root, which may be any folder above.
         folders += [parent for folder in folders for parent in folder.parents[:-1]]
         return Activation([f"{folder}/node_modules/.bin" for folder in folders])
+
+    def install_linter(self, installing: Installing, project: Project, linter: Linter) -> None:
+        installing.run(project, f"npm install --global --prefix {TOOLS} --fetch-retries 0 {linter.package}")
 
     def install_tools(self, installing: Installing, project: Project) -> None:
         for package in package_managers(project, installing.root).values():

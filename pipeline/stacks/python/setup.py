@@ -10,10 +10,11 @@ from pipeline.config.policy import Commands
 from pipeline.environment.detect import OTHER_BUILD_SYSTEMS
 from pipeline.environment.detection.folder import Folder, table
 from pipeline.environment.git_dependencies import GIT_REF, GIT_URL
-from pipeline.environment.recipe import Project
+from pipeline.environment.recipe import Linter, Project
 from pipeline.environment.stack import Activation, Installing, Stacks, StackSetup
 from pipeline.environment.toolchains.tool import Wish
 from pipeline.stacks.python import detection, versions, virtualenv
+from pipeline.stacks.python.ci import PythonCi
 from pipeline.stacks.python.manifests import DEPENDENCY_FILES
 
 if TYPE_CHECKING:
@@ -26,6 +27,7 @@ _POETRY_PIN = re.compile(rf'url = "{GIT_URL}"\nreference = "[^"\n]*"\nresolved_r
 class PythonSetup(StackSetup):
     name = "python"
     tools = (versions.PYTHON,)
+    ci = PythonCi()
     manifests = detection.MANIFESTS
     sources = detection.SOURCES
     dependency_files = DEPENDENCY_FILES
@@ -111,6 +113,9 @@ class PythonSetup(StackSetup):
 
     def install_tools(self, installing: Installing, project: Project) -> None:
         virtualenv.install_managers(installing, project)
+
+    def install_linter(self, installing: Installing, project: Project, linter: Linter) -> None:
+        virtualenv.install_linter(installing, project, linter)
 
     def after_setup(self, installing: Installing, project: Project) -> None:
         virtualenv.revive_pytest(installing, project)

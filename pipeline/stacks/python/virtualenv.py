@@ -6,7 +6,7 @@ import shlex
 from importlib.resources import files
 
 from pipeline.environment.activation import TOOLS
-from pipeline.environment.recipe import Project
+from pipeline.environment.recipe import Linter, Project
 from pipeline.environment.stack import Installing
 
 _REVIVED = "The pinned pytest does not start on this Python, so it was updated; {setting} overrides that."
@@ -39,6 +39,13 @@ def install_managers(installing: Installing, project: Project) -> None:
             steps = [_script(installing, "python3", "make_venv.py", venv, "--pip"), f"mkdir -p {TOOLS}/bin"]
             steps += [f"{venv}/bin/pip install {program}", f"ln -s {venv}/bin/{program} {TOOLS}/bin/"]
             installing.require(project, " && ".join(steps))
+
+
+def install_linter(installing: Installing, project: Project, linter: Linter) -> None:
+    venv = f"{TOOLS}/{linter.program}"
+    steps = [_script(installing, "python3", "make_venv.py", venv, "--pip"), f"mkdir -p {TOOLS}/bin"]
+    steps.append(f"{venv}/bin/pip install --retries 1 {shlex.quote(linter.package)}")
+    installing.run(project, " && ".join([*steps, f"ln -s {venv}/bin/{linter.program} {TOOLS}/bin/"]))
 
 
 def revive_pytest(installing: Installing, project: Project) -> None:

@@ -1,0 +1,107 @@
+"""The variables and servers that CI gives its tests, as far as a sandbox can give the same."""
+
+import re
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from pipeline.environment.ci.testing import TestingJob
+from pipeline.environment.ci_jobs import CiService
+from pipeline.environment.detection.folder import Folder
+from pipeline.environment.recipe import Project
+from pipeline.environment.services import servers_for, service_variables
+from pipeline.environment.stack import Stacks
+from pipeline.environment.toolchains.tool import Wish
+
+_PORTS = {"postgresql": "5432", "redis": "6379"}
+_NAME = re.compile(r"[A-Za-z_]\w{0,99}", re.ASCII)
+# The shell, the loader, and the way to a registry, whatever the language.
+_RESERVED = (
+    r"[A-Z]*PATH|\w*(LIBRARY|CONFIG|INCLUDE)_PATH|(\w+_)?HOME|(LD|DYLD|GCONV|GLIBC|GIT|SSH|SSL|XDG|LC|FIXBOX)_\w*"
+    r"|BASH\w*|SHELL\w*|IFS|PS4|PWD|USER|TMPDIR|TERM|LANG|CC|CXX|\w*(PROXY|REGISTRY|MIRROR|INDEX_URL|CA_BUNDLE)\w*"
+    r"|\w*(OPTS|_OPTIONS|FLAGS|COLORS?)"
+)
+_ASKS_FOR_MORE = re.compile(r"INTEGRATION|E2E|NETWORK|ONLINE|INTERNET|BROWSER|DOCKER|(^|_)LIVE(_|$)")
+_MAX_VALUE = 4096
+
+
+@dataclass
+class Surroundings:
+    variables: dict[str, str] = field(default_factory=dict)
+    services: list[str] = field(default_factory=list)
+    wishes: list[Wish] = field(default_factory=list)
+    commands: list[str] = field(default_factory=list)
+    """These make the users and databases that the servers' images would."""
+    lacking: list[CiService] = field(default_factory=list)
+    left_out: list[str] = field(default_factory=list)
+    """The names of variables."""
+    given: list[tuple[CiService, str]] = field(default_factory=list)
+
+    def usable(self, variables: Mapping[str, str | None], stacks: Stacks) -> dict[str, str]:
+        reserved = re.compile("|".join([_RESERVED, *(stack.ci.reserved for stack in stacks)]), re.IGNORECASE)
+        return {
+            name: self._moved(name, value)
+            for name, value in variables.items()
+            if value is not None and len(value) <= _MAX_VALUE and "\0" not in value
+            if _NAME.fullmatch(name) and not reserved.fullmatch(name) and not _ASKS_FOR_MORE.search(name)
+            if not any(_points_to(service, f"{name}={value}") for service in self.lacking)
+        }
+
+    def _moved(self, name: str, value: str) -> str:
+        """Every server is on the loopback, at its usual port."""
+        for service, usual in self.given:
+            value = re.sub(rf"(@|//){re.escape(service.host)}(?=:\d|/|$)", r"\g<1>127.0.0.1", value)
+            value = "127.0.0.1" if value == service.host and re.search("HOST|SERVER", name) else value
+            for port in service.ports:
+                value = (
+                    usual if value == port and "PORT" in name else re.sub(rf":{port}\b", f":{usual}", value)
+                )
+        return value
+
+
+def surroundings_of(
+    found: TestingJob, project: Project, root: Folder, stacks: Stacks, set_by_hand: tuple[str, ...]
+) -> Surroundings:
+    """`set_by_hand` are the services from settings, which CI does not add to."""
+    made, habits = Surroundings(), stacks.named(project.stack).ci
+    wanted = {**found.test.variables, **habits.variables_in(found.test.words)}
+    for service in found.job.services:
+        name = "".join(server.name for server in servers_for([service.image]))
+        if set_by_hand:
+            offered = name in [server.name for server in servers_for(set_by_hand)]
+        else:
+            offered = habits.has_client(name, project, root / project.path)
+        if name not in _PORTS or not offered:
+            made.lacking.append(service)
+            continue
+        made.given.append((service, _PORTS[name]))
+        made.commands += _databases(service) if name == "postgresql" else []
+        if not set_by_hand:
+            made.services.append(name)
+            major = re.match(r"\d+", service.tag)
+            made.wishes.append(Wish(name, f">={major[0]}" if major else "*", found.job.file))
+    taken = made.usable(wanted, stacks)
+    # An address that CI does not set could move the tests to another database; one that it hides cannot.
+    usual = service_variables(made.services)
+    made.variables = {key: usual[key] for key in usual if key in wanted or not key.endswith("_URL")} | taken
+    made.left_out = [name for name in wanted if name not in made.variables]
+    return made
+
+
+def _points_to(service: CiService, assignment: str) -> bool:
+    names = (service.host, service.image.rpartition("/")[2])
+    # `postgis` and `postgresql`, `mongo` and `mongodb`, `elastic` and `elasticsearch` start alike.
+    signs = [re.escape(name[:5]) for name in names if len(name) > 3]
+    signs += [rf"[:=]{port}\b" for port in service.ports] + [rf"(@|//|=){re.escape(service.host)}\b"]
+    signs += ["^PG"] if "postg" in service.image else []
+    return re.search("|".join(signs), assignment, re.IGNORECASE) is not None
+
+
+def _databases(service: CiService) -> list[str]:
+    """The server trusts every client, so no password is needed."""
+    user = service.variables.get("POSTGRES_USER") or "postgres"
+    database = service.variables.get("POSTGRES_DB") or user
+    client = ["-h", "127.0.0.1", "-U", "postgres"]
+    commands = [["createuser", *client, "--superuser", "--", user]] if user != "postgres" else []
+    commands += [["createdb", *client, "--", database]] if database != "postgres" else []
+    return [f"{shlex.join(command)} 2>/dev/null" for command in commands]

@@ -1,0 +1,83 @@
+"""Finds the job that tests a project."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pipeline.environment.ci.commands import CiCommand
+from pipeline.environment.ci_jobs import CiJob
+from pipeline.environment.recipe import Project
+from pipeline.environment.services import servers_for
+from pipeline.environment.stack import Stacks
+
+_ANY_LANGUAGE = (
+    r"(make|just|task)( \S+)* (test|cover|unit)\S*( .*)?|((ba)?sh \S*)?(run[_-]?)?tests?([\w-]*\.sh)?( .*)?"
+)
+_SIDE_JOB = re.compile(
+    r"e2e|end.to.end|integration|browser|playwright|cypress|smoke|bench|fuzz|docs|example|release|publish"
+    r"|coverage|deploy|nightly|msrv|minim|oldest|legacy|compat|downstream|lint|typ(e|ing)",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class TestingJob:
+    job: CiJob
+    commands: Sequence[CiCommand]
+    test: CiCommand
+
+    @property
+    def before(self) -> Sequence[CiCommand]:
+        return self.commands[: self.commands.index(self.test)]
+
+    @property
+    def versions(self) -> dict[str, str]:
+        steps = (command.step for command in self.before if not command.step.doubt)
+        return {tool: version for step in steps for tool, version in step.versions.items() if version}
+
+
+def stack_tested_by(command: CiCommand, stacks: Stacks) -> str | None:
+    """The stack's name, "" for a command that could test any, or None for one that is no test."""
+    # The shell's own `test` compares, and a script of that name may run anything.
+    if command.text.startswith("test "):
+        return None
+    if "/" in command.text.partition(" ")[0] and command.matches(_ANY_LANGUAGE):
+        return ""
+    for stack in stacks:
+        if command.words and (stack.runner_of(list(command.words)) or command.matches(stack.ci.tests)):
+            return stack.name
+    return "" if command.matches(_ANY_LANGUAGE) else None
+
+
+def jobs_testing(
+    project: Project,
+    jobs: Sequence[tuple[CiJob, Sequence[CiCommand]]],
+    others: Sequence[Project],
+    stacks: Stacks,
+) -> list[TestingJob]:
+    """The likeliest to be the main suite comes first."""
+
+    def tests_it(command: CiCommand) -> bool:
+        tested = stack_tested_by(command, stacks)
+        if tested is None or (tested not in ("", project.stack) and project.stack != "custom"):
+            return False
+        holders = [other for other in others if other.holds(command.folder) and other.test]
+        if project.holds(command.folder):
+            return all(len(other.folder) <= len(project.folder) for other in holders)
+        # From a folder above, unless that is another project with tests of its own.
+        return Project(command.folder).holds(project.path) and not holders
+
+    def distance(found: TestingJob) -> tuple[bool, ...]:
+        job, test = found.job, found.test
+        return (
+            bool(_SIDE_JOB.search(f"{job.file} {job.name}")),
+            bool(_SIDE_JOB.search(test.text)),
+            test.folder != project.path,
+            not all(servers_for([service.image]) for service in job.services),
+            test.step.may_fail,
+            bool(test.step.doubt),
+            not all(re.fullmatch(r"[\d.x]+|stable", version) for version in found.versions.values()),
+        )
+
+    found = (TestingJob(job, commands, one) for job, commands in jobs for one in commands if tests_it(one))
+    return sorted(found, key=distance)

@@ -1,0 +1,1 @@
+"""Reads GitHub Actions workflows as data. Nothing in them is run, and no secret is looked up."""

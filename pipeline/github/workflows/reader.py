@@ -1,0 +1,196 @@
+"""Turns the workflows that run on a push or a pull request into jobs, one for each Linux row."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+from pipeline.environment.ci_jobs import Ci, CiJob, CiService, CiStep
+from pipeline.environment.detection.folder import Folder, at, string, strings, table
+from pipeline.github.workflows.documents import UnreadableWorkflow, load
+from pipeline.github.workflows.expressions import Scope
+from pipeline.github.workflows.matrix import rows_of
+from pipeline.sandbox.errors import printable
+
+_WORKFLOW = re.compile(r"\.github/workflows/[^/\udc80-\udcff]+\.ya?ml")
+_NOT_LINUX = re.compile(r"windows|macos|mac-|osx", re.IGNORECASE)
+# These move files and reports about, and change nothing that a test sees.
+_NO_BEARING = re.compile(
+    r"actions/(checkout|upload-artifact)|.*(cache|codecov|coveralls|harden-runner|test-report).*"
+)
+_SETS_UP = re.compile(r"[^/]+/(setup-[\w-]+|action-setup|[\w-]*toolchain)")
+_MAX_FILES = 60
+_MAX_JOBS = 400
+_MAX_ROWS = 32
+_MAX_STEPS = 100
+_MAX_VARIABLES = 200
+_MAX_NESTING = 3
+
+
+def read_workflows(root: Folder) -> Ci:
+    reader = _Reader(root)
+    paths = sorted(filter(_WORKFLOW.fullmatch, root.entries))
+    if len(paths) > _MAX_FILES:
+        reader.notes.append(f"Only the first {_MAX_FILES} of the {len(paths)} workflows are read.")
+    guarding = [path for path in paths[:_MAX_FILES] if _guards_changes(reader.document(path).get("on"))]
+    jobs = tuple(islice((job for path in guarding for job in reader.jobs(path, {}, 0)), _MAX_JOBS))
+    if len(jobs) == _MAX_JOBS:
+        reader.notes.append(f"Only the first {_MAX_JOBS} jobs of the workflows are read.")
+    return Ci(jobs, tuple(reader.notes))
+
+
+def _guards_changes(events: object) -> bool:
+    push = table(events, "push")
+    only_tags = "tags" in push and not {"branches", "branches-ignore"} & push.keys()
+    names = set(events if isinstance(events, dict) else strings(events))
+    return bool(names & {"pull_request", "merge_group"}) or ("push" in names and not only_tags)
+
+
+class _Reader:
+    def __init__(self, root: Folder) -> None:
+        self.notes: list[str] = []
+        self._root = root
+        self._documents: dict[str, dict[str, Any]] = {}
+        self._work_left = 200_000
+        """Rows and steps to look at. Files that call each other could otherwise multiply them."""
+
+    def document(self, path: str) -> dict[str, Any]:
+        if path not in self._documents:
+            try:
+                self._documents[path] = load(self._root, path)
+            except UnreadableWorkflow as error:
+                self._documents[path] = {}
+                self.notes.append(f"{printable(path)} is not followed, because {error}.")
+        return self._documents[path]
+
+    def jobs(self, path: str, inputs: dict[str, str | None], depth: int) -> Iterator[CiJob]:
+        workflow = self.document(path)
+        inputs = _defaults(table(workflow, "on", "workflow_call", "inputs")) | inputs if depth else {}
+        for name, job in table(workflow, "jobs").items():
+            if not self._may_go_on():
+                return
+            rows = rows_of(at(job, "strategy", "matrix"))
+            scopes = (Scope(row, {}, inputs) for row in rows if self._may_go_on())
+            for scope in islice((scope for scope in scopes if _counts(job, scope)), _MAX_ROWS):
+                if not (called := string(job, "uses").removeprefix("./")):
+                    yield self._job(path, name, workflow, job, scope)
+                elif called in self._root.entries and depth < _MAX_NESTING:
+                    yield from self.jobs(called, scope.all_known(table(job, "with")), depth + 1)
+
+    def _may_go_on(self) -> bool:
+        self._work_left -= 1
+        return self._work_left > 0
+
+    def _job(self, path: str, name: str, workflow: object, job: object, scope: Scope) -> CiJob:
+        scope = _with_env(_with_env(scope, workflow), job)
+        defaults = table(workflow, "defaults", "run") | table(job, "defaults", "run")
+        steps = islice(self._steps(at(job, "steps"), scope, defaults, 0), _MAX_STEPS)
+        services = (_service(host, one, scope) for host, one in table(job, "services").items())
+        return CiJob(path, name, tuple(steps), tuple(service for service in services if service.image))
+
+    def _steps(self, steps: object, outer: Scope, defaults: dict[str, Any], depth: int) -> Iterator[CiStep]:
+        for written in steps if isinstance(steps, list) else ():
+            if not self._may_go_on():
+                return
+            scope = _with_env(outer, written)
+            runs = scope.holds(string(written, "if"))
+            uses = string(written, "uses")
+            if runs is False or (_NO_BEARING.fullmatch(uses.partition("@")[0].lower()) and uses[:2] != "./"):
+                continue
+            step = _step(table(written), scope, defaults)
+            if runs is None:
+                step = replace(step, doubt="it runs on a condition")
+            action = self._local_action(uses) if depth < _MAX_NESTING else {}
+            if string(action, "runs", "using") != "composite":
+                yield step
+                continue
+            inputs = _defaults(table(action, "inputs")) | scope.all_known(table(written, "with"))
+            for inner in self._steps(
+                at(action, "runs", "steps"), replace(scope, inputs=inputs), {}, depth + 1
+            ):
+                yield replace(
+                    inner, doubt=step.doubt or inner.doubt, may_fail=step.may_fail or inner.may_fail
+                )
+
+    def _local_action(self, uses: str) -> dict[str, Any]:
+        paths = (posixpath.normpath(f"{uses}/action.{ending}") for ending in ("yml", "yaml"))
+        path = self._root.has(*paths) if uses.startswith("./") else None
+        return self.document(path) if path else {}
+
+
+def _counts(job: object, scope: Scope) -> bool:
+    """Whether this row runs on Linux and has to pass."""
+    machine = at(job, "runs-on")
+    labels = scope.filled(" ".join(strings(machine) or strings(machine, "labels")))
+    if "${{" in labels:
+        labels = " ".join(value for value in (scope.matrix or {}).values() if isinstance(value, str))
+    optional = scope.known(at(job, "continue-on-error")) == "true"
+    return not (_NOT_LINUX.search(labels) or optional or scope.holds(string(job, "if")) is False)
+
+
+def _with_env(scope: Scope, owner: object) -> Scope:
+    own = scope.all_known(dict(islice(table(owner, "env").items(), _MAX_VARIABLES)))
+    return replace(scope, env={**scope.env, **own}) if own else scope
+
+
+def _defaults(inputs: dict[str, Any]) -> dict[str, str | None]:
+    return {name: Scope().known(string(declared, "default")) for name, declared in inputs.items()}
+
+
+def _step(written: dict[str, Any], scope: Scope, defaults: dict[str, Any]) -> CiStep:
+    script = scope.filled(string(written, "run")).strip()
+    action, _, ref = string(written, "uses").lower().partition("@")
+    settings = defaults | written if script else {}
+    folder = posixpath.normpath(scope.filled(string(settings, "working-directory")) or ".")
+    inputs = {
+        key: scope.filled(value) for key, value in table(written, "with").items() if isinstance(value, str)
+    }
+    versions = _versions(action, ref, inputs) if _SETS_UP.fullmatch(action) else {}
+    doubt = ""
+    if "${{" in folder or folder.startswith(("/", "..")):
+        doubt = "its folder is not known"
+    elif string(settings, "shell").partition(" ")[0] not in ("", "bash", "sh"):
+        doubt = "it is no shell script"
+    elif any("${{" in value for value in versions.values()):
+        doubt = "its version is an expression"
+    if _SETS_UP.fullmatch(action) and not versions and not doubt:
+        # Its version is in a file that detection reads too, or it is a package manager.
+        versions = {re.sub(r".*/setup-|/action-setup", "", action): ""}
+    return CiStep(
+        name=scope.filled(string(written, "name")) or action or script.partition("\n")[0],
+        script=script,
+        action=action,
+        inputs=inputs,
+        versions=versions,
+        folder=folder,
+        variables=scope.env,
+        doubt=doubt,
+        may_fail=scope.known(written.get("continue-on-error", "false")) not in ("false", ""),
+    )
+
+
+def _versions(action: str, ref: str, inputs: dict[str, str]) -> dict[str, str]:
+    """Set-up actions name their input `TOOL-version`, or else are named `TOOL-toolchain` themselves."""
+    if named := re.search(r"(\w+)-toolchain$", action):
+        return {named[1]: inputs.get("toolchain") or (ref if re.fullmatch(r"\d+\.[\d.]+", ref) else "stable")}
+    # Where several are listed, the last is the one on the PATH.
+    return {
+        key.removesuffix("-version"): value.strip().rpartition("\n")[2]
+        for key, value in inputs.items()
+        if key.endswith("-version")
+    }
+
+
+def _service(host: str, written: object, scope: Scope) -> CiService:
+    image = scope.filled(string(written, "image") or string(written)).partition("@")[0]
+    name, _, tag = image.partition(":")
+    mappings = (scope.filled(port).split(":") for port in strings(written, "ports"))
+    return CiService(
+        host=host,
+        image=re.sub(r"^(.*/)?library/", "", name),
+        tag=tag,
+        ports=tuple(parts[-2] for parts in mappings if parts[1:] and parts[-2].isdecimal()),
+        variables=scope.all_known(table(written, "env")),
+    )

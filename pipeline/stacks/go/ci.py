@@ -1,0 +1,29 @@
+"""Go's commands in CI."""
+
+import re
+
+from pipeline.environment.ci_habits import CiHabits
+from pipeline.environment.ci_jobs import CiStep
+from pipeline.environment.detection.folder import Folder
+from pipeline.environment.recipe import Linter
+
+_GOFMT = re.compile(r"\bgofmt((?: -[sdle]+)+)((?: (?:\.|[a-z][\w/-]*)(?=[\s)`]|$))+)")
+
+
+class GoCi(CiHabits):
+    tests = r"(gotestsum|ginkgo|richgo test)( .*)?"
+    installs = r"go (mod (download|verify)|(build|get)( -[vtd])* \./\.\.\.)"
+    reserved = r"GO(?!OGLE|_)\w*|CGO_\w*"
+
+    def command_of(self, step: CiStep) -> str:
+        """gofmt exits with 0 whatever it finds, so every project wraps it in a test of its own."""
+        match = _GOFMT.search(step.script)
+        if not match or re.search(r"\b(cd|go test|grep -v)\b", step.script):
+            return ""
+        vets = re.findall(r"(?m)^go vet .*", step.script)
+        return "\n".join([f"gofmt{' -s' if 's' in match[1] else ''} -l{match[2]}", *vets])
+
+    def linters_in(self, command: str, folder: Folder, job_text: str) -> list[Linter | None]:
+        if re.match(r"gofmt( -s)? -l ", command):
+            return [Linter(f"! {command} 2>&1 | grep .", command.replace(" -l ", " -w ", 1), "gofmt")]
+        return [Linter(command, "", "go")] if command.startswith("go vet ") else []
