@@ -31,10 +31,11 @@ def load(tmp_path, monkeypatch):
         FILE.replace("\n", "\r\n").encode(),
         FILE.replace("\n", "\r").encode(),
         FILE.encode("utf-16"),
+        FILE.encode("utf-16-le"),
         codecs.BOM_UTF16_BE + FILE.encode("utf-16-be"),
         FILE.encode("cp1252"),
     ],
-    ids=["clean", "bom", "crlf", "cr", "utf-16", "utf-16 big-endian", "windows"],
+    ids=["clean", "bom", "crlf", "cr", "utf-16", "utf-16 unmarked", "utf-16 big-endian", "windows"],
 )
 def test_a_file_reads_the_same_however_it_was_saved(load, saved):
     policy = resolve_policy(load(""), "acme/shop", saved).policy
