@@ -15,6 +15,7 @@ from pipeline.proof.inline import blocks
 from pipeline.proof.stack import FailingTest, Lack, Runner, Stack
 from pipeline.sandbox.errors import printable
 from pipeline.stacks.jvm import pom, versions
+from pipeline.stacks.jvm.ci import JvmCi
 from pipeline.stacks.jvm.runners import NO_MATCH_IS_FINE, SOURCES, run_gradle, run_maven, with_options
 
 if TYPE_CHECKING:
@@ -41,6 +42,7 @@ _GRADLE_DEPENDENCY = re.compile(
 
 
 class _Jvm(Stack):
+    ci = JvmCi()
     sources = SOURCES
     test_paths = r"(?:.*/)?src/\w+Test/(?:java|kotlin|groovy|scala|resources)/.*"
     offline_variables = {"FIXBOX_OFFLINE": "1"}

@@ -61,6 +61,7 @@ def follow(empty):
         (NODE, [sets_up("node", "18.x"), "pnpm -r test"], {"node": "18.x"}),
         (NODE, [sets_up("node", "18.x"), "npm run test:ci"], {"node": "18.x"}),
         (NODE, [sets_up("node", "18.x"), "npm run build"], {}),
+        ({"pom.xml": "<project/>"}, [sets_up("java", "11"), "./mvnw -B verify"], {"java": "11"}),
         (GO, [sets_up("go", "1.21"), "go test -race ./..."], {"go": "1.21"}),
         (RUST, [{"uses": "dtolnay/rust-toolchain@1.80.0"}, "cargo test"], {"rust": "1.80.0"}),
         (RUST, [{"uses": "dtolnay/rust-toolchain@stable"}, "cargo test"], {}),
@@ -91,7 +92,7 @@ def test_tests_get_the_variables_but_none_that_is_secret_or_steers_a_tool(follow
     refused = (
         "PATH LD_PRELOAD LD_LIBRARY_PATH BASH_ENV HOME https_proxy PIP_INDEX_URL PYTHONPATH "
         "NODE_OPTIONS GOPROXY npm_config_registry CARGO_HOME RUSTFLAGS JAVA_TOOL_OPTIONS GIT_DIR "
-        "RUN_INTEGRATION_TESTS"
+        "RUN_INTEGRATION_TESTS MAVEN_ARGS"
     )
     env = {**dict.fromkeys(refused.split(), "x"), "TOKEN": "${{ secrets.TOKEN }}", "DB_PATH": "a.db"}
     test = "export A='1 2' B=$(id)\nNODE_ENV=test pytest --ds=site.ci"

@@ -1,0 +1,8 @@
+"""Maven's and Gradle's commands in CI."""
+
+from pipeline.environment.ci_habits import CiHabits
+
+
+class JvmCi(CiHabits):
+    installs = r"chmod \+x (\./)?(mvnw|gradlew)"
+    reserved = r"(MAVEN|MVNW|M2|GRADLE|ORG_GRADLE|_?JAVA|JDK)_\w*"
