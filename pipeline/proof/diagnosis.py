@@ -54,16 +54,16 @@ class FailureGroup:
 
 
 @dataclass(frozen=True)
-class Diagnosis:
+class SuiteDiagnosis:
     status: Readiness
     problem: str | None = None
     failures: Sequence[FailureGroup] = ()
 
 
-def diagnose(suite: SuiteResult, recipe: Recipe, stacks: Stacks) -> Diagnosis:
+def diagnose(suite: SuiteResult, recipe: Recipe, stacks: Stacks) -> SuiteDiagnosis:
     tested = [project for project in recipe.projects if project.test]
     if not tested:
-        return Diagnosis("failed", no_tests_in(recipe.projects[0]))
+        return SuiteDiagnosis("failed", no_tests_in(recipe.projects[0]))
     failures = group_failures(suite, recipe, stacks)
     ours = [group for group in failures if group.remedy]
     check = f"Check {tested[0].setting('test')}, `setup` and `build`."
@@ -73,17 +73,17 @@ def diagnose(suite: SuiteResult, recipe: Recipe, stacks: Stacks) -> Diagnosis:
     )
     if suite.problem:
         remedy = next((group.remedy for group in ours if group.error.startswith(STOPPED)), check)
-        return Diagnosis("degraded" if ran else "failed", f"{suite.problem} {remedy}", failures)
+        return SuiteDiagnosis("degraded" if ran else "failed", f"{suite.problem} {remedy}", failures)
     if not ran:
         what = "Every test was skipped." if suite.cases and not failures else "No test could be run."
-        return Diagnosis("failed", f"{what} {ours[0].remedy if ours else check}", failures)
+        return SuiteDiagnosis("failed", f"{what} {ours[0].remedy if ours else check}", failures)
     if ours:
         count = sum(len(group.tests) for group in ours)
         problem = (
             f"{count} of the failures {'is' if count == 1 else 'are'} the environment's. {ours[0].remedy}"
         )
-        return Diagnosis("degraded", problem, failures)
-    return Diagnosis("ready", None, failures)
+        return SuiteDiagnosis("degraded", problem, failures)
+    return SuiteDiagnosis("ready", None, failures)
 
 
 def group_failures(suite: SuiteResult, recipe: Recipe, stacks: Stacks) -> list[FailureGroup]:

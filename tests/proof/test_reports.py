@@ -193,6 +193,12 @@ def test_a_ledger_line_with_odd_bytes_keeps_its_result():
     assert outcomes(read_ledger(line)) == {"a": "failed"}
 
 
+def test_cargo_names_a_test_that_never_ends():
+    slow = "test {} has been running for over 60 seconds\n".format
+    output = f"     Running tests/a.rs (x/a-1f)\nrunning 2 tests\n{slow('a')}{slow('b')}test a ... ok\n"
+    assert read_libtest(output.encode(), lambda path: path).unfinished == ["tests/a.rs::b"]
+
+
 def test_xml_entities_are_refused():
     assert "DTD" in read_junit(b'<!DOCTYPE a [<!ENTITY b "c">]><testsuite>&b;</testsuite>').problem
 

@@ -49,3 +49,9 @@ def test_a_go_test_that_does_not_compile_on_the_base_is_weaker_evidence(module):
     assert (proof.verdict, proof.fixed) == ("proven", ("example.test/shop.TestNew",))
     assert "undefined: Version" in proof.failures["example.test/shop.TestNew"]
     assert "Weaker evidence" in proof.notes[0]
+
+
+def test_a_hanging_test_is_named(module):
+    result = module.suite({"hang_test.go": go_test("shop", "Hangs", "for {}")}, timeout=20)
+    assert result.hanging == ("example.test/shop.TestHangs",)
+    assert "It hung in example.test/shop.TestHangs." in result.problem
