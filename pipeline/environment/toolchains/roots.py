@@ -45,7 +45,9 @@ def find_in_root(
             raise FixboxError(f"Looking for {tool.title} in the sandbox was stopped: {result.cap}")
         (entry / "found").write_text(result.output)
 
-    found = cache.ensure(cache_key(sandboxes.programs_id(policy.image), script), ask, check).recall("found")
+    # Under one repository's tight caps a tool may not start, which must not hide it from the others.
+    key = cache_key(sandboxes.programs_id(policy.image), sandboxes.backend, policy.caps.model_dump(), script)
+    found = cache.ensure(key, ask, check).recall("found")
     output = (found or b"").decode()
     copies = []
     for kind, program, said in re.findall(r"(?m)^(default|other)\t(.+)\t(.*)$", output):

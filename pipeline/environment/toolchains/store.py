@@ -29,16 +29,18 @@ class ToolchainStore:
         return [tuple(map(int, folder.name.split("-")[1].split("_"))) for folder in folders]
 
     def offered(self, tool: Tool, check: Callable[[], None]) -> list[Version]:
-        """The channel is asked once a day, and after a failure is left alone for a minute."""
+        """The channel is asked once a day, and after a failure is left alone for a while."""
 
         def ask(entry: Path) -> None:
             until, cause = self._unreachable
-            if time.monotonic() < until:
+            if (started := time.monotonic()) < until:
                 raise NotFetched(cause)
             try:
                 versions = self.channel.versions(tool.package, check)
             except NotFetched as error:
-                self._unreachable = time.monotonic() + _RETRY_SECONDS, str(error)
+                # Behind a firewall that drops packets, each try takes minutes.
+                pause = max(_RETRY_SECONDS, 10 * (time.monotonic() - started))
+                self._unreachable = time.monotonic() + pause, str(error)
                 raise
             if not versions:
                 raise NotFetched(f"{self.channel.name} has no package `{tool.package}`")

@@ -108,6 +108,9 @@ def test_when_a_fetch_fails_the_root_s_own_stands_in_and_a_note_says_why(make_si
     )
     assert cause in note and "gateway.conda" in note and PASSWORD not in note
     assert not list((site.settings.home / "toolchains").glob("python-*"))
+    if fault == "refused":
+        asked = len(registries.requests)
+        assert (site.prepare().notes, len(registries.requests)) == ((note,), asked)
 
 
 def test_a_host_with_no_client_reads_the_default_registry_from_a_layer(site, registries, monkeypatch):
