@@ -26,7 +26,7 @@ _MARKS = {"ok": ("✓", "green"), "warning": ("!", "yellow"), "failed": ("✗", 
 
 
 @dataclass(frozen=True)
-class Diagnosis:
+class PartCheck:
     part: str
     name: str
     status: Status
@@ -40,7 +40,7 @@ def doctor(sandbox: shared.Sandbox = None, json: shared.Json = False) -> None:
     parts = {"sandbox": _sandbox, "model": _model, "github": _github, "jira": _jira}
     for part, examine in (parts | {"database": _database, "broker": _broker}).items():
         for row in _guarded(examine, settings):
-            checks.append(check := Diagnosis(part, *row))
+            checks.append(check := PartCheck(part, *row))
             if not json:
                 name = part if check.name in ("", part) else f"{part} {check.name}"
                 console.print(text(*_MARKS[check.status]), text(f"{name}:", "bold"), text(check.detail))

@@ -43,4 +43,4 @@ def test_the_core_names_no_forge_tracker_or_language(words, home):
 def test_no_class_name_is_defined_twice():
     nodes = (node for text in SOURCE.values() for node in ast.parse(text).body)
     names = Counter(node.name for node in nodes if isinstance(node, ast.ClassDef))
-    assert [name for name, count in names.items() if count > 1 and not name.startswith("_")] == []
+    assert [name for name, count in names.items() if count > 1] == []

@@ -26,7 +26,7 @@ COMMENT_LIMIT = 6000
 _READ_FIELDS = {"summary", "description", "component", "components", "project"}
 
 
-class _Said(NamedTuple):
+class _KeptComment(NamedTuple):
     comment: JiraComment
     author: str
     text: str
@@ -96,9 +96,9 @@ def _check_edits(people: People, issue: JiraIssue, by: Person, at: datetime) -> 
 
 def _discussion(
     jira: Jira, people: People, comments: list[JiraComment], at: datetime
-) -> tuple[list[_Said], list[Omission]]:
+) -> tuple[list[_KeptComment], list[Omission]]:
     """Who said what, and what was withheld. A fixer could quote a restricted comment, so it reads none."""
-    kept: list[_Said] = []
+    kept: list[_KeptComment] = []
     withheld: list[Omission] = []
     earlier = [each for each in comments if each.created < at and not jira.is_me(each.author.account)]
     for comment in earlier[-COMMENTS:]:
@@ -112,6 +112,6 @@ def _discussion(
         ):
             withheld.append(Omission(kind="a comment by someone who may not ask", content=number))
         elif not command_in((text := clean_markup(comment.body)).text):
-            kept.append(_Said(comment, people.name_of(author), clip(text.text, COMMENT_LIMIT)))
+            kept.append(_KeptComment(comment, people.name_of(author), clip(text.text, COMMENT_LIMIT)))
             withheld += text.dropped
     return kept, withheld

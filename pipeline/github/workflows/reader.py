@@ -30,7 +30,7 @@ _MAX_NESTING = 3
 
 
 def read_workflows(root: Folder) -> Ci:
-    reader = _Reader(root)
+    reader = _WorkflowReader(root)
     paths = sorted(filter(_WORKFLOW.fullmatch, root.entries))
     if len(paths) > _MAX_FILES:
         reader.notes.append(f"Only the first {_MAX_FILES} of the {len(paths)} workflows are read.")
@@ -48,7 +48,7 @@ def _guards_changes(events: object) -> bool:
     return bool(names & {"pull_request", "merge_group"}) or ("push" in names and not only_tags)
 
 
-class _Reader:
+class _WorkflowReader:
     def __init__(self, root: Folder) -> None:
         self.notes: list[str] = []
         self._root = root

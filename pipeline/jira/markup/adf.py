@@ -16,10 +16,10 @@ DEEPEST = 40
 
 
 def adf_to_markdown(document: Node, dropped: Dropped) -> str:
-    return _Reader(dropped).node(document, 0, None)
+    return _DocumentReader(dropped).node(document, 0, None)
 
 
-class _Reader:
+class _DocumentReader:
     def __init__(self, dropped: Dropped) -> None:
         self._dropped = dropped
 

@@ -33,12 +33,12 @@ _CELL = "\0"
 
 
 def wiki_to_markdown(source: str, dropped: Dropped) -> str:
-    reader = _Reader(dropped)
+    reader = _WikiReader(dropped)
     reader.read(unix_lines(source))
     return "\n\n".join(reader.blocks)
 
 
-class _Reader:
+class _WikiReader:
     def __init__(self, dropped: Dropped) -> None:
         self.blocks: list[str] = []
         self._dropped = dropped
