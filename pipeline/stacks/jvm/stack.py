@@ -45,7 +45,7 @@ class _Jvm(Stack):
     ci = JvmCi()
     sources = SOURCES
     test_paths = r"(?:.*/)?src/\w+Test/(?:java|kotlin|groovy|scala|resources)/.*"
-    offline_variables = {"FIXBOX_OFFLINE": "1"}
+    offline_variables = {"MAVEN_GRADLE_OFFLINE": "1"}
     symptoms = {
         Lack.MODULE: r"ClassNotFoundException|NoClassDefFoundError: (?!Could not init)"
         r"|(?:in|for) offline mode",
