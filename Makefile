@@ -8,7 +8,7 @@ CLEAN := env -u PYTHONDONTWRITEBYTECODE $(shell env | sed -nE 's/^((ANTHROPIC|OP
 PYTEST := $(CLEAN) $(BIN)/pytest -q -n $(JOBS) --dist loadfile --no-loadscope-reorder
 LOCK := uv pip compile -q --native-tls --universal --python-version 3.11 --generate-hashes --no-header --no-annotate
 
-.PHONY: install demo test test-full test-heavy test-firecracker heavy-packages lint chaos bench lock
+.PHONY: install demo test test-full test-heavy test-firecracker test-slow heavy-packages lint chaos bench lock
 
 install: .venv/installed
 	@scripts/need-packages git bwrap=bubblewrap setpriv=util-linux
@@ -28,7 +28,7 @@ demo: install
 	@$(CLEAN) $(BIN)/fixbox demo
 
 test: install
-	$(PYTEST) -m 'not full and not firecracker'
+	$(PYTEST) -m 'not full and not firecracker and not slow'
 
 # The emulated host keeps one core busy for minutes, so the other heavy tests run beside it.
 test-full: install heavy-packages
@@ -39,10 +39,13 @@ heavy-packages:
 		mmdebstrap mkfs.erofs=erofs-utils lz4 zstd systemd-analyze=systemd buildah docker-compose
 
 test-heavy: install heavy-packages
-	SKIP_IS_FAILURE=1 $(PYTEST) -m 'full and not firecracker'
+	SKIP_IS_FAILURE=1 $(PYTEST) -m 'full and not firecracker and not slow'
 
 test-firecracker: install
 	SKIP_IS_FAILURE=1 $(CLEAN) tests/firecracker/run
+
+test-slow: install heavy-packages
+	SKIP_IS_FAILURE=1 $(PYTEST) -m slow
 
 lint: .venv/installed
 	$(BIN)/ruff check .

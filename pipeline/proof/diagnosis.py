@@ -9,8 +9,8 @@ from pipeline.environment.prepared import Prepared
 from pipeline.environment.recipe import Project, Recipe
 from pipeline.environment.stack import Stacks
 from pipeline.proof.compare import TESTS
+from pipeline.proof.findings import names
 from pipeline.proof.stack import STOPPED, Lack, with_tests
-from pipeline.proof.verdict import names
 from pipeline.runs.evidence import CaseKind, CaseResult, Flag, FlagName, Outcome, SuiteResult
 from pipeline.telemetry.redaction import redact
 

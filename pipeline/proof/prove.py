@@ -9,20 +9,15 @@ from pipeline.git.mirror import Mirror
 from pipeline.proof.baseline import baseline
 from pipeline.proof.compare import after_renames, counterparts, only, passed
 from pipeline.proof.diagnosis import degraded_flags
+from pipeline.proof.findings import Findings, names
 from pipeline.proof.harness import run_patched
 from pipeline.proof.inline import edited_inline_tests
 from pipeline.proof.lines import edited_line
 from pipeline.proof.reports.report import plain
 from pipeline.proof.split import Split, split_patch
 from pipeline.proof.trials import Trials, files_of
-from pipeline.proof.verdict import (
-    Findings,
-    judge,
-    names,
-    newly_failing,
-    newly_passing,
-    passing_only_as_edited,
-)
+from pipeline.proof.verdict import judge, newly_failing, newly_passing
+from pipeline.proof.weakening import passing_only_as_edited
 from pipeline.runs.evidence import Flag, Outcome, Proof, SuiteResult, Verdict
 
 
@@ -35,8 +30,14 @@ class _Trees:
 
 
 def prove(
-    environment: Environment, tree: str, *, must_fix: Sequence[str] = (), progress: Callable[[str], None]
+    environment: Environment,
+    tree: str,
+    *,
+    must_fix: Sequence[str] = (),
+    quick: bool = False,
+    progress: Callable[[str], None],
 ) -> Proof:
+    """With `quick`, no hunk is tried."""
     mirror = environment.mirror
     base = mirror.tree(environment.base)
     split = split_patch(mirror, base, tree, environment.recipe.projects, environment.stacks)

@@ -10,11 +10,11 @@ from pipeline.environment.recipe import Project
 from pipeline.environment.stack import Stacks
 from pipeline.environment.workspace import Workspace
 from pipeline.proof.any_runner import run_other, run_with_report
+from pipeline.proof.findings import names
 from pipeline.proof.job import REPORT_BYTES, ReportTooLarge, RunnerJob
 from pipeline.proof.layout import is_test_path, within
 from pipeline.proof.reports.report import Report, plain
 from pipeline.proof.stack import STOPPED, Runner, with_tests
-from pipeline.proof.verdict import names
 from pipeline.runs.evidence import CaseKind, CaseResult, Outcome, SuiteResult
 
 

@@ -1,32 +1,13 @@
 """The verdict, as a pure function of what the test runs showed."""
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 
-from pipeline.proof.compare import TESTS, counterparts, failed, lost_tests, only, passed
-from pipeline.runs.evidence import CaseKind, CaseResult, Flag, FlagName, Outcome, Proof, SuiteResult, Verdict
+from pipeline.proof.compare import TESTS, counterparts, failed, only, passed
+from pipeline.proof.findings import Findings, names
+from pipeline.proof.weakening import weakenings
+from pipeline.runs.evidence import CaseKind, CaseResult, Outcome, Proof, Verdict
 
 _FAILURES_KEPT = 20
-_NAMES_SHOWN = 5
-
-
-@dataclass(frozen=True)
-class Findings:
-    before: SuiteResult
-    """Base code, base tests."""
-    after: SuiteResult
-    """Patched code, patched tests."""
-    without_fix: SuiteResult | None = None
-    """Base code, patched tests. None if the patch leaves the tests alone, so that `before` says it."""
-    old_tests: SuiteResult | None = None
-    """Patched code, base tests."""
-    source_changed: bool = True
-    changed_tests: Sequence[str] = ()
-    edited_inline: Sequence[str] = ()
-    edited_commands: Sequence[str] = ()
-    must_fix: Sequence[str] = ()
-    flaky: Collection[str] = ()
-    notes: Sequence[str] = ()
 
 
 def judge(findings: Findings) -> Proof:
@@ -41,7 +22,7 @@ def judge(findings: Findings) -> Proof:
     return Proof(
         verdict=verdict,
         reason=reason,
-        flags=tuple(_weakenings(findings)),
+        flags=tuple(weakenings(findings)),
         fixed=() if after.problem else tuple(fixed),
         broken=tuple(dict.fromkeys(broken + remaining)),
         already_failing=tuple(test for test in after.ids(Outcome.FAILED) if test not in accounted),
@@ -100,30 +81,6 @@ def newly_passing(findings: Findings) -> dict[str, CaseResult]:
     }
 
 
-def passing_only_as_edited(findings: Findings) -> list[str]:
-    if findings.old_tests is None:
-        return []
-    now = counterparts(findings.old_tests, findings.after)
-    lost = set(_lost(findings))
-    return [
-        test
-        for test, case in findings.old_tests.cases.items()
-        if case.outcome is Outcome.FAILED
-        and case.kind is not CaseKind.SUITE
-        and not failed(now, test)
-        and test not in findings.flaky
-        and lost.isdisjoint((test, case.function))
-    ]
-
-
-def _lost(findings: Findings) -> list[str]:
-    lost = lost_tests(findings.before, findings.after)
-    if findings.before.problem and findings.old_tests is not None:
-        # A baseline that was cut short does not name every old test.
-        lost += lost_tests(findings.old_tests, findings.after)
-    return list(dict.fromkeys(lost))
-
-
 def _decide(
     findings: Findings, broken: list[str], remaining: list[str], fixed: list[str]
 ) -> tuple[Verdict, str]:
@@ -166,38 +123,6 @@ def _decide(
     return Verdict.PASSING, "Nothing broke, but no test shows the change."
 
 
-def _weakenings(findings: Findings) -> list[Flag]:
-    """A flag for each file, so that each can be marked in the diff."""
-    found: list[tuple[str | None, str]] = []
-    if not findings.after.problem:
-        for file, lost in _by_file(_lost(findings), findings).items():
-            found.append((file, f"Deleted, skipped or deselected: {names(lost)}."))
-    edited = _by_file(passing_only_as_edited(findings), findings)
-    for file, tests in edited.items():
-        found.append((file, f"Fails as it was written, and passes only as edited: {names(tests)}."))
-    if not edited and findings.old_tests and findings.old_tests.problem and not findings.after.problem:
-        problem = findings.old_tests.problem
-        found.append((None, f"The tests as they were do not finish on the patched code. {problem}"))
-    found += [(file, f"A test inside a source file was changed: {file}.") for file in findings.edited_inline]
-    found += [
-        (file, f"The command that runs the tests was changed: {file}.") for file in findings.edited_commands
-    ]
-    if any(case.kind is CaseKind.SUITE for case in findings.after.cases.values()):
-        unseen = "Tests were edited, and an exit status cannot show that they still hold"
-        found += [(file, f"{unseen}: {file}.") for file in findings.changed_tests]
-    return [Flag(name=FlagName.TESTS_WEAKENED, detail=detail, path=file) for file, detail in found]
-
-
-def _by_file(tests: Sequence[str], findings: Findings) -> dict[str | None, list[str]]:
-    """`tests` are old tests or test functions. Some runners do not say which file one is in."""
-    cases = findings.before.cases | (findings.old_tests.cases if findings.old_tests else {})
-    files = {name: case.file for test, case in cases.items() for name in (test, case.function)}
-    groups: dict[str | None, list[str]] = {}
-    for test in tests:
-        groups.setdefault(files.get(test), []).append(test)
-    return groups
-
-
 def _caveats(findings: Findings, fixed: Mapping[str, CaseResult]) -> list[str]:
     notes = []
     if unloaded := [test for test, case in fixed.items() if case.kind is CaseKind.LOAD]:
@@ -209,11 +134,6 @@ def _caveats(findings: Findings, fixed: Mapping[str, CaseResult]) -> list[str]:
     if any(case.kind is CaseKind.SUITE for case in findings.after.cases.values()):
         notes.append("Set `report` in .fixbox.toml to a JUnit or TAP file to get a result for each test.")
     return notes
-
-
-def names(tests: Sequence[str]) -> str:
-    more = f" and {len(tests) - _NAMES_SHOWN} more" if len(tests) > _NAMES_SHOWN else ""
-    return ", ".join(tests[:_NAMES_SHOWN]) + more
 
 
 def _count(tests: Sequence[str]) -> str:

@@ -16,6 +16,31 @@ class Verdict(StrEnum):
     FAILING = "failing"
 
 
+class Strength(StrEnum):
+    STRONG = "strong"
+    WEAK = "weak"
+
+
+class HunkStatus(StrEnum):
+    NEEDED = "needed"
+    NOT_NEEDED = "not_needed"
+    NO_CODE = "no_code"
+    NOT_TRIED = "not_tried"
+
+
+class Hunk(Record):
+    """What the tests say when one piece of the source change is undone."""
+
+    path: str
+    line: int
+    """In the patched file. For lines that were only removed, the line before them, or 1."""
+    lines: int
+    """0 if lines were only removed, or the file has none to count."""
+    status: HunkStatus
+    tests: tuple[str, ...] = ()
+    """Those that fail when it is undone."""
+
+
 class FlagName(StrEnum):
     PROTECTED_PATH = "protected_path"
     TESTS_WEAKENED = "tests_weakened"
@@ -24,6 +49,7 @@ class FlagName(StrEnum):
     OVERSIZE = "oversize"
     HIDDEN_TEXT = "hidden_text"
     BASELINE_DEGRADED = "baseline_degraded"
+    TEST_AWARE = "test_aware"
 
 
 class Flag(Record):
@@ -85,6 +111,15 @@ class SuiteResult(Record):
         return [test for test, case in self.cases.items() if case.outcome is outcome]
 
 
+class ChangedExpectation(Record):
+    """An old assertion that the fix rightly changes."""
+
+    path: str
+    line: int
+    before: str
+    after: str
+
+
 class Proof(Record):
     verdict: Verdict
     reason: str
@@ -101,6 +136,14 @@ class Proof(Record):
     """Sentences for the reviewer: weaker evidence, which projects ran."""
     suite_runs: int = 0
     """How many times tests were run for this proof, the cached baseline aside."""
+    strength: Strength | None = None
+    """Only for `proven`. None too in a proof that was stored before strength was judged."""
+    doubts: tuple[str, ...] = ()
+    """Why it is weak, a sentence each."""
+    assertions: dict[str, str] = {}
+    """For proving tests, the few lines of `failures` that show what failed before the patch."""
+    hunks: tuple[Hunk, ...] = ()
+    expectations: tuple[ChangedExpectation, ...] = ()
 
     @property
     def lint(self) -> str | None:

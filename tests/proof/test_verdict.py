@@ -2,7 +2,8 @@
 
 import pytest
 
-from pipeline.proof.verdict import Findings, judge
+from pipeline.proof.findings import Findings
+from pipeline.proof.verdict import judge
 from pipeline.runs.evidence import CaseResult, SuiteResult
 
 OUTCOMES = {"+": "passed", "-": "failed", "~": "skipped"}
