@@ -1,11 +1,19 @@
 """What the test runs of one proof showed."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from pipeline.runs.evidence import SuiteResult
+from pipeline.runs.evidence import ChangedExpectation, Flag, SuiteResult
 
 _NAMES_SHOWN = 5
+
+
+@dataclass(frozen=True)
+class Edits:
+    """What the patch's text says of the old tests."""
+
+    flags: Sequence[Flag] = ()
+    expectations: Sequence[ChangedExpectation] = ()
 
 
 @dataclass(frozen=True)
@@ -21,6 +29,7 @@ class Findings:
     source_changed: bool = True
     changed_tests: Sequence[str] = ()
     edited_inline: Sequence[str] = ()
+    edits: Edits = field(default_factory=Edits)
     edited_commands: Sequence[str] = ()
     must_fix: Sequence[str] = ()
     flaky: Collection[str] = ()

@@ -4,15 +4,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from pipeline.environment.environment import Environment
-from pipeline.environment.recipe import Project
 from pipeline.git.mirror import Mirror
 from pipeline.proof.baseline import baseline
 from pipeline.proof.compare import after_renames, counterparts, only, passed
 from pipeline.proof.diagnosis import degraded_flags
-from pipeline.proof.findings import Findings, names
+from pipeline.proof.edits import read_edits
+from pipeline.proof.findings import Findings
 from pipeline.proof.harness import run_patched
 from pipeline.proof.inline import edited_inline_tests
 from pipeline.proof.lines import edited_line
+from pipeline.proof.projects import projects_to_run, which_projects
 from pipeline.proof.reports.report import plain
 from pipeline.proof.split import Split, split_patch
 from pipeline.proof.trials import Trials, files_of
@@ -42,7 +43,7 @@ def prove(
     base = mirror.tree(environment.base)
     split = split_patch(mirror, base, tree, environment.recipe.projects, environment.stacks)
     everything = baseline(environment, progress=lambda _: None)
-    projects = _projects_to_run(environment, split, everything, must_fix)
+    projects = projects_to_run(environment, split, everything, must_fix)
     paths = {project.path for project in projects}
     before = only(everything, [test for test, case in everything.cases.items() if case.project in paths])
     if not any(project.test for project in projects):
@@ -58,7 +59,7 @@ def prove(
         progress("Running the tests with the patch")
         after, notes = run_patched(trials, base, tree, split, after_renames(before, split.renamed))
         if len(environment.recipe.projects) > 1:
-            notes.insert(0, _which_projects(environment.recipe.projects, projects))
+            notes.insert(0, which_projects(environment, split, projects))
             untouched = only(everything, [test for test in everything.cases if test not in before.cases])
             notes += [flag.detail for flag in degraded_flags(untouched, environment)]
         findings = Findings(
@@ -67,6 +68,7 @@ def prove(
             source_changed=bool(split.source),
             changed_tests=split.tests,
             edited_inline=edited_inline_tests(mirror, base, tree, split, before, environment.stacks),
+            edits=read_edits(mirror, base, tree, split, environment.stacks),
             edited_commands=split.commands,
             must_fix=must_fix,
             notes=notes,
@@ -94,22 +96,8 @@ def prove(
 def _with_line(flag: Flag, mirror: Mirror, trees: _Trees) -> Flag:
     if flag.path is None:
         return flag
-    line = edited_line(mirror, trees.base, trees.patched, flag.path)
+    line = flag.line or edited_line(mirror, trees.base, trees.patched, flag.path)
     return flag.model_copy(update={"path": plain(flag.path), "line": line})
-
-
-def _projects_to_run(
-    environment: Environment, split: Split, before: SuiteResult, must_fix: Sequence[str]
-) -> list[Project]:
-    paths = {project.path for project in environment.recipe.touched_by(split.source + split.tests)}
-    paths |= {before.cases[test].project for test in must_fix if test in before.cases}
-    return [project for project in environment.recipe.projects if project.path in paths]
-
-
-def _which_projects(every: Sequence[Project], ran: Sequence[Project]) -> str:
-    note = f"Projects tested: {names([project.path for project in ran])}."
-    others = [project.path for project in every if project not in ran]
-    return f"{note} Not touched by the patch, and not tested: {names(others)}." if others else note
 
 
 def _rerun_failures(trials: Trials, trees: _Trees, findings: Findings) -> Findings:

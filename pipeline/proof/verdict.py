@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from pipeline.proof.compare import TESTS, counterparts, failed, only, passed
 from pipeline.proof.findings import Findings, names
-from pipeline.proof.weakening import weakenings
+from pipeline.proof.weakening import expectations, weakenings
 from pipeline.runs.evidence import CaseKind, CaseResult, Outcome, Proof, Verdict
 
 _FAILURES_KEPT = 20
@@ -23,6 +23,7 @@ def judge(findings: Findings) -> Proof:
         verdict=verdict,
         reason=reason,
         flags=tuple(weakenings(findings)),
+        expectations=tuple(expectations(findings)),
         fixed=() if after.problem else tuple(fixed),
         broken=tuple(dict.fromkeys(broken + remaining)),
         already_failing=tuple(test for test in after.ids(Outcome.FAILED) if test not in accounted),

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from pipeline.proof.compare import counterparts, failed, lost_tests
 from pipeline.proof.findings import Findings, names
-from pipeline.runs.evidence import CaseKind, Flag, FlagName, Outcome
+from pipeline.runs.evidence import CaseKind, ChangedExpectation, Flag, FlagName, Outcome
 
 
 def passing_only_as_edited(findings: Findings) -> list[str]:
@@ -29,6 +29,10 @@ def _lost(findings: Findings) -> list[str]:
         # A baseline that was cut short does not name every old test.
         lost += lost_tests(findings.old_tests, findings.after)
     return list(dict.fromkeys(lost))
+
+
+def expectations(findings: Findings) -> list[ChangedExpectation]:
+    return list(findings.edits.expectations)
 
 
 def weakenings(findings: Findings) -> list[Flag]:
