@@ -34,6 +34,11 @@ def as_json(run: Run, change: Change) -> dict[str, Any]:
         "gate": run.gate,
         "merge_gate": asdict(gate) if gate else None,
         "verdict": proof.verdict.value if proof else None,
+        "strength": proof.strength.value if proof and proof.strength else None,
+        "doubts": list(proof.doubts) if proof else [],
+        "assertions": dict(proof.assertions) if proof else {},
+        "hunks": [hunk.model_dump(mode="json") for hunk in proof.hunks] if proof else [],
+        "expectations": [each.model_dump(mode="json") for each in proof.expectations] if proof else [],
         "flags": run.flag_names,
         "flag_details": [flag.model_dump(mode="json") for flag in run.flags],
         "tests": {

@@ -26,6 +26,7 @@ from pipeline.runs.run import Run
 KEYS_TOPIC = "receipt_key"
 PAYLOAD_TYPE = "application/vnd.in-toto+json"
 PREDICATE_TYPE = "urn:fixbox:receipt:v1"
+_FROM_THE_RUN = ("verdict", "strength", "doubts", "hunks", "flags", "flag_details", "tests", "usage")
 
 
 class BadReceipt(Exception):
@@ -51,7 +52,7 @@ def statement(run: Run, change: Change, policy: Policy, tree: str, diff: bytes) 
             "base": public["base"],
             "patch_sha256": hashlib.sha256(diff).hexdigest(),
             "approvals": to_jsonable_python(run.approvals),
-            **{key: public[key] for key in ("verdict", "flags", "tests", "usage")},
+            **{key: public[key] for key in _FROM_THE_RUN},
         },
     }
 
