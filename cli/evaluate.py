@@ -21,6 +21,7 @@ from cli.workbench import set_up
 from pipeline.errors import FixboxError
 from pipeline.fixers.model.endpoint import find_endpoint
 from pipeline.gates.decisions import Meant
+from pipeline.gates.wording import WEAKLY
 from pipeline.git.mirror import Mirror, Remote
 from pipeline.requests.commands import Refusal, Reject
 from pipeline.runs.change import Options, Repository
@@ -38,6 +39,7 @@ class Result:
     reason: str | None = None
     run: str | None = None
     verdict: str | None = None
+    strength: str | None = None
     input_tokens: int = 0
     output_tokens: int = 0
     cost_usd: float | None = None
@@ -104,6 +106,7 @@ def _try_case(services: Services, runtime: Runtime, case: Case, options: Options
         result.input_tokens, result.output_tokens = run.usage.input_tokens, run.usage.output_tokens
         result.cost_usd, result.seconds = run.usage.cost_usd, round(sum(run.seconds.values()), 1)
     result.verdict, result.reason = run.proof.verdict.value if run.proof else None, run.reason
+    result.strength = run.proof.strength if run.proof else None
     patch = services.store.runs.attachment(run.id, "patch") or b""
     with suppress(Refusal):
         command_as_operator(services, Reject(change, Meant(run.id)))  # Nobody is waiting to review it.
@@ -138,7 +141,8 @@ def _print(results: list[Result], totals: dict[str, Any]) -> None:
     for result in results:
         outcome = text(result.outcome, "green" if result.outcome == "resolved" else "red")
         cost = _cost(result.cost_usd, result.input_tokens + result.output_tokens)
-        table.add_row(text(result.case), outcome, result.verdict, cost, f"{result.seconds:.0f} s", result.run)
+        verdict = (result.verdict or "") + (WEAKLY if result.strength == "weak" else "")
+        table.add_row(text(result.case), outcome, verdict, cost, f"{result.seconds:.0f} s", result.run)
     console = out()
     console.print(table)
     console.print()

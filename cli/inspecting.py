@@ -10,7 +10,7 @@ import typer
 from rich.table import Table
 
 from cli import options as shared
-from cli.showing import STATE_STYLES, VERDICT_STYLES, print_entry, print_run
+from cli.showing import STATE_STYLES, print_entry, print_run, verdict_text
 from cli.terminal import out, print_diff, print_json, text
 from pipeline.config.loading import load_settings
 from pipeline.errors import UsageError
@@ -55,12 +55,11 @@ def runs(
         table.add_column(heading, no_wrap=True, min_width=width)
     console = out()
     for run, change in found:
-        verdict = run.proof.verdict.value if run.proof else ""
         local = change.repository.forge == "local"
         table.add_row(
             run.id,
             text(run.state, STATE_STYLES.get(run.state, "")),
-            text(verdict, VERDICT_STYLES.get(verdict, "")),
+            verdict_text(run.proof) if run.proof else "",
             _age(run),
             text((change.repository.name.rpartition("/")[2] if local else change.repository.name)[:30]),
             text(change.title[: max(console.width - 70, 25)]),

@@ -13,6 +13,7 @@ from cli.terminal import err, out, print_json, text
 from pipeline.config.loading import load_settings
 from pipeline.errors import UsageError
 from pipeline.gates.receipts import KEYS_TOPIC, BadReceipt, verified
+from pipeline.gates.wording import WEAKLY
 from pipeline.git.local import LocalRepository
 from pipeline.store.store import Store
 
@@ -70,7 +71,10 @@ def verify(
         print_json({"valid": True, "checked": checked, "statement": statement})
         return
     out().print(text("Valid:", "bold green"), f"checked {' and '.join(checked)}.")
-    out().print(text(f"Tree {subject['digest']['gitTree']} of {subject['name']} is {facts['verdict']}."))
+    verdict = facts["verdict"] + (WEAKLY if facts.get("strength") == "weak" else "")
+    out().print(text(f"Tree {subject['digest']['gitTree']} of {subject['name']} is {verdict}."))
+    for doubt in facts.get("doubts", ()):
+        out().print(text(f"Doubt: {doubt}", "yellow"))
     out().print(text(f"Run {facts['run']}, asked for by {facts['requester']}, in {facts['backend']}."))
     if "the tree" not in checked:
         out().print("Add --repo to compare it with a repository.", style="dim")

@@ -7,9 +7,10 @@ from rich.console import Console
 from rich.text import Text
 
 from cli.terminal import print_diff, text
+from pipeline.gates import wording
 from pipeline.gates.merging import merge_gate
 from pipeline.runs.change import Change
-from pipeline.runs.evidence import Proof
+from pipeline.runs.evidence import HunkStatus, Proof, Strength
 from pipeline.runs.run import Run
 from pipeline.runs.states import HELD, STOPPED, WORKING, State
 from pipeline.store.records import Entry
@@ -22,9 +23,11 @@ STATE_STYLES = {
     State.MERGED: "magenta",
     State.FAILED: "red",
 }
-VERDICT_STYLES = {"proven": "green", "passing": "green", "untested": "yellow", "failing": "red"}
+_VERDICT_STYLES = {"proven": "green", "passing": "green", "untested": "yellow", "failing": "red"}
 _ENTRY_STYLES = {"state": "bold", "audit": "yellow", "command": "cyan", "output": "dim", "thought": "italic"}
+_HUNK_STYLES = {HunkStatus.NOT_NEEDED: "bold yellow", HunkStatus.NOT_TRIED: "", HunkStatus.NEEDED: "green"}
 BRIEF_LINES = 4
+HUNKS_SHOWN = 20
 TESTS_SHOWN = 8
 LINT_LINES = 18
 
@@ -89,13 +92,25 @@ def _row(console: Console, label: str, value: Text) -> None:
     console.print(Text(f"{label:<9}", "dim"), value, sep="")
 
 
+def _rows(console: Console, label: str, lines: str, style: str = "") -> None:
+    """Every line is indented, so that none can pass for a row of ours."""
+    for number, line in enumerate(text(lines).plain.split("\n")):
+        _row(console, "" if number else label, Text(line, style))
+
+
+def verdict_text(proof: Proof, style: str = "") -> Text:
+    colour = "yellow" if proof.strength is Strength.WEAK else _VERDICT_STYLES[proof.verdict]
+    return text(wording.verdict_words(proof), f"{style} {colour}".strip())
+
+
 def _print_proof(console: Console, proof: Proof) -> None:
-    verdict = text(proof.verdict, f"bold {VERDICT_STYLES[proof.verdict]}")
-    _row(console, "Verdict", verdict + text(f": {proof.reason}"))
+    _row(console, "Verdict", verdict_text(proof, "bold") + text(f": {proof.reason}"))
+    if proof.strength is Strength.STRONG:
+        _row(console, "Strength", text("strong", "green") + text(f": {wording.STRONG}"))
+    for doubt in proof.doubts:
+        _rows(console, "Doubt", doubt, "yellow")
     _tests(console, "Fixed", proof.fixed, "green")
-    for test in proof.fixed[:1]:
-        if last := proof.failures.get(test, "").strip().rpartition("\n")[2]:
-            _row(console, "", text(f"before: {last[:200]}", "dim"))
+    _print_before(console, proof)
     _tests(console, "Broken", proof.broken, "red")
     _tests(console, "Flaky", proof.flaky, "yellow")
     earlier = f"; {len(proof.already_failing)} already failing" if proof.already_failing else ""
@@ -105,6 +120,32 @@ def _print_proof(console: Console, proof: Proof) -> None:
         _row(console, "Tests", text(f"{proof.passed} pass with the patch{earlier}"))
     for note in proof.notes:
         _row(console, "Note", text(note))
+    for each in proof.expectations:
+        _rows(console, "Expects", f"{each.path}:{each.line}")
+        for line in wording.before_and_after(each).split("\n"):
+            _rows(console, "", line, "red" if line.startswith("-") else "green")
+    _print_hunks(console, proof)
+
+
+def _print_before(console: Console, proof: Proof) -> None:
+    if assertions := wording.failed_assertions(proof):
+        for test, assertion in list(assertions.items())[:3]:
+            which = f"{test}\n" if len(proof.fixed) > 1 else ""
+            _rows(console, "Before", which + assertion[:1500], "dim")
+    elif proof.fixed and (last := proof.failures.get(proof.fixed[0], "").strip().rpartition("\n")[2]):
+        _row(console, "", text(f"before: {last[:200]}", "dim"))
+
+
+def _print_hunks(console: Console, proof: Proof) -> None:
+    if proof.hunks:
+        _row(console, "Hunks", text(wording.hunk_tally(proof.hunks)))
+    hunks = wording.hunks_to_read(proof)
+    for hunk in hunks[:HUNKS_SHOWN]:
+        label = text(f"{hunk.status.replace('_', ' '):<12}", _HUNK_STYLES[hunk.status])
+        place = text(wording.hunk_place(hunk).replace("\n", " "))
+        _row(console, "", label + place + text("" if hunk.lines else " (a removal)", "dim"))
+    if more := len(hunks[HUNKS_SHOWN:]):
+        _row(console, "", text(f"and {more} more, which --json lists", "dim"))
 
 
 def _tests(console: Console, label: str, tests: Sequence[str], style: str) -> None:

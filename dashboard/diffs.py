@@ -44,6 +44,8 @@ class Piece:
     part: int
     lines: list[Line]
     continued: bool = False
+    start: int = 0
+    """How many of the file's lines come before it."""
 
 
 def parse(diff: bytes) -> list[File]:
@@ -108,19 +110,32 @@ def _unquoted(name: str) -> str:
     return name
 
 
-def cut(files: list[File], comes_first: Callable[[File], bool]) -> list[Piece]:
+def cut(files: list[File], order: Callable[[File], tuple[bool, ...]]) -> list[Piece]:
     """Every line is in exactly one piece."""
     pieces: list[Piece] = []
     part = lines = characters = 0
-    for number, file in enumerate(sorted(files, key=lambda file: not comes_first(file)), 1):
+    for number, file in enumerate(sorted(files, key=order), 1):
         if lines + 2 * _LINES_PER_HEADING > PART_LINES or characters > PART_CHARACTERS:
             part, lines, characters = part + 1, 0, 0
         pieces.append(Piece(file, number, part, []))
         lines += _LINES_PER_HEADING
-        for line in file.lines:
+        for index, line in enumerate(file.lines):
             if lines >= PART_LINES or (characters and characters + len(line.text) > PART_CHARACTERS):
                 part, lines, characters = part + 1, 0, 0
-                pieces.append(Piece(file, number, part, [], continued=True))
+                pieces.append(Piece(file, number, part, [], continued=True, start=index))
             pieces[-1].lines.append(line)
             lines, characters = lines + 1, characters + len(line.text)
     return pieces
+
+
+def changed_rows(file: File) -> list[tuple[int, int]]:
+    """For each added or removed row, the line of the patched file at which it stands, and its index."""
+    rows, position = [], 1
+    for index, line in enumerate(file.lines):
+        if line.kind == "hunk" and (heading := _HUNK.match(line.text)):
+            position = max(int(heading[2]), 1)
+        elif line.kind in ("added", "removed"):
+            rows.append((position, index))
+        if line.new:
+            position = line.new + 1
+    return rows

@@ -14,6 +14,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from dashboard.visible import marked, spelt
+from pipeline.gates import wording
 
 _MEDIA = {"css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 
@@ -35,6 +36,7 @@ def _environment() -> Environment:
     )
     filters = (marked, sentence, ago, moment, duration, money, percent, count, compact, web_url)
     environment.filters.update({each.__name__: each for each in filters})
+    environment.globals["wording"] = wording
     environment.globals["assets"] = hashlib.sha256(b"".join(_assets().values())).hexdigest()[:12]
     return environment
 

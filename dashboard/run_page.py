@@ -1,6 +1,7 @@
 """A run's page, the parts of it that load later, and its downloads."""
 
 import hashlib
+from collections import Counter
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -9,11 +10,13 @@ from starlette.responses import JSONResponse, Response
 from dashboard import diffs
 from dashboard.decisions import MAX_REQUEST_CHARACTERS, decided_elsewhere, offered
 from dashboard.highlighting import highlighted
+from dashboard.hunks import place_hunks
 from dashboard.visit import Problem, Visit
 from pipeline.gates.decisions import why_revision_comes_first
 from pipeline.gates.merging import merge_gate
+from pipeline.gates.wording import hunks_to_read
 from pipeline.runs.change import Change
-from pipeline.runs.evidence import FlagName, Usage
+from pipeline.runs.evidence import FlagName, HunkStatus, Usage
 from pipeline.runs.identifiers import new_id
 from pipeline.runs.run import PHASES, Run
 from pipeline.runs.states import HELD, WORKING, State
@@ -120,15 +123,21 @@ def _diff(visit: Visit, run: Run, part: int) -> dict[str, Any] | None:
         return file.path in flagged or (file.old_path or file.path) in flagged
 
     files = diffs.parse(_patch(visit, run) or b"")
-    pieces = diffs.cut(files, is_flagged)
+    hunks = hunks_to_read(run.proof) if run.proof else []
+    untested = Counter(hunk.path for hunk in hunks if hunk.status is HunkStatus.NOT_NEEDED)
+    pieces = diffs.cut(files, lambda file: (not is_flagged(file), file.path not in untested))
     if not pieces or part > pieces[-1].part:
         return None
+    remarks, parts = place_hunks(hunks, pieces)
     return {
         "part": part,
         "files": [piece for piece in pieces if not piece.continued],
         "added": sum(file.added for file in files),
         "removed": sum(file.removed for file in files),
         "flagged": is_flagged,
+        "untested": untested,
+        "hunks": remarks,
+        "part_of_hunk": parts,
         "pieces": [(each, highlighted(each.file.path, each.lines)) for each in pieces if each.part == part],
         "parts": pieces[-1].part + 1,
         "lines_left": sum(len(piece.lines) for piece in pieces if piece.part > part),

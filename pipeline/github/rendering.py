@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from pipeline.gates import wording
 from pipeline.runs.run import Run
 from pipeline.untrusted.outgoing import clip, code_block, code_span, inert_line, inert_markdown
 from pipeline.untrusted.triggers import BREAK
@@ -23,6 +24,8 @@ def markdown(template: str, run: Run, url: str | None, /, **values: Any) -> str:
         span=lambda text: code_span(clip(text, 300)),
         block=code_block,
         failure=_failure,
+        before_and_after=lambda each: code_block(wording.before_and_after(each), "diff"),
+        wording=wording,
         **values,
     )
 

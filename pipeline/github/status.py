@@ -11,6 +11,7 @@ from pipeline.github.client.errors import GitHubRefused, NotFound
 from pipeline.github.client.records import Conclusion
 from pipeline.github.forge import GitHubForge
 from pipeline.github.privacy import without_fixers_words
+from pipeline.github.proof_check import PROOF_CHECK, post_proof
 from pipeline.github.rendering import markdown
 from pipeline.phases.kinds import kind_of
 from pipeline.runs.change import Change
@@ -23,7 +24,6 @@ from pipeline.store.jobs import Lease
 from pipeline.untrusted.invisible import reveal_invisible
 from pipeline.untrusted.triggers import defuse_code
 
-PROOF_CHECK = "fixbox/proof"
 STATUS = "status"
 COMMENT_LIMIT = BODY_BYTES - 100
 
@@ -98,15 +98,7 @@ def _proof_checks(services: Services, forge: GitHubForge, change: Change, runs: 
     for run in runs:
         if run.published_at and run.head and run.proof and (not run.answered or run.state is State.IN_REVIEW):
             conclusion: Conclusion = "neutral" if run.proof.verdict is Verdict.UNTESTED else "success"
-            forge.api.checks.ensure(
-                PROOF_CHECK,
-                run.head,
-                conclusion=conclusion,
-                title=run.proof.verdict.capitalize(),
-                summary=markdown("proof_check.md", run, services.run_url(run.id)),
-                details_url=services.run_url(run.id),
-                external_id=run.id,
-            )
+            post_proof(forge.api.checks, run, run.head, conclusion, services.run_url(run.id))
     assert change.pull
     proved = {run.head for run in runs}
     if change.head and (head := forge.api.pulls.get(change.pull.number).head_sha) not in proved:

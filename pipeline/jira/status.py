@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from pipeline.errors import TryLater
+from pipeline.gates import wording
 from pipeline.gates.merging import merge_gate
 from pipeline.jira.client.api import JiraRefused
 from pipeline.jira.client.connection import Jira
@@ -64,8 +65,10 @@ def status_text(services: Services, change: Change, runs: list[Run]) -> str:
         change=change,
         gate=merge_gate(change),
         exact=exact,
+        wording=wording,
         url=services.run_url(run.id),
         prose=lambda text: inert_wiki(clip(text or "", 3000)),
+        sentence=lambda text: inert_wiki(" ".join(clip(text, 600).split())),
         line=lambda text: inert_jira(clip(text, 200)),
         block=lambda text: jira_block(clip(text, 2500)),
         span=lambda text: monospace(clip(text, 200)),

@@ -19,7 +19,7 @@ from pipeline.runs.identifiers import new_id, now
 from pipeline.runs.request import Omission, Request
 from pipeline.runs.run import Brief, OwnCommit, Run, SandboxUsed, ScreenedPatch, Work
 from pipeline.wiring import wire
-from tests.records import status
+from tests.records import proof_full_of, status
 from webhooks.app import make_app
 
 PATCH = b"""\
@@ -207,13 +207,16 @@ MARKUP = "\"'><script>alert(1)</script><img src=x onerror=alert(2)>{{7*7}}\x1b[3
 
 def add_run_full_of_markup(site):
     lists = dict.fromkeys(("fixed", "broken", "already_failing", "flaky", "notes"), (MARKUP,))
+    proof = proof_full_of(MARKUP)
+    in_the_diff = proof.hunks[0].model_copy(update={"path": f"{MARKUP}.py"})
+    more = {"reason": f"`{MARKUP}`", "failures": {MARKUP: MARKUP}, "hunks": (*proof.hunks, in_the_diff)}
     run = site.add(
         title=MARKUP,
         on=f"/{MARKUP}",
         change={"ticket": {"id": "1", "key": MARKUP, "url": "javascript:alert(3)"}},
         request=Request(by=MARKUP, dropped=(Omission(kind=MARKUP, content=MARKUP),)),
         patch=new_file(f"{MARKUP}.py", [MARKUP, "wide" * 200]),
-        proof=Proof(verdict="proven", reason=f"`{MARKUP}`", failures={MARKUP: MARKUP}, **lists),
+        proof=proof.model_copy(update=lists | more),
         flags=(Flag(name="hidden_text", detail=MARKUP),),
         reason=MARKUP,
         plan=MARKUP,

@@ -70,7 +70,7 @@ def test_renames_modes_links_and_binaries_are_told_apart(tmp_path):
     )
 )
 def test_any_bytes_can_be_shown(chunks):
-    for piece in diffs.cut(diffs.parse(b"".join(chunks)), lambda file: False):
+    for piece in diffs.cut(diffs.parse(b"".join(chunks)), lambda file: ()):
         marked(piece.file.path).encode()
         assert len([code.encode() for _, code in highlighted("a.py", piece.lines)]) == len(piece.lines)
 

@@ -1,5 +1,6 @@
 """Our check runs, everyone else's results, and the logs of failed jobs."""
 
+from collections.abc import Sequence
 from typing import Any
 from urllib.parse import quote
 
@@ -7,9 +8,11 @@ from pipeline.github.client.access import Access
 from pipeline.github.client.api import fit, write_once
 from pipeline.github.client.errors import Forbidden, NotFound
 from pipeline.github.client.job_logs import download_log
-from pipeline.github.client.records import CheckResult, Conclusion, JobLog
+from pipeline.github.client.records import Annotation, CheckResult, Conclusion, JobLog
 
 MAX_JOBS = 5
+MAX_ANNOTATIONS = 50
+"""What GitHub takes in one request. A second one could not be repeated safely, since it appends."""
 
 
 class Checks:
@@ -26,9 +29,12 @@ class Checks:
         summary: str,
         details_url: str | None = None,
         external_id: str | None = None,
+        annotations: Sequence[Annotation] = (),
     ) -> CheckResult:
         """Our check of this name on this head; in progress while `conclusion` is None. Apps only."""
-        output = {"title": fit(title, 255), "summary": fit(summary)}
+        output: dict[str, Any] = {"title": fit(title, 255), "summary": fit(summary)}
+        if annotations:
+            output["annotations"] = [_annotation(each) for each in annotations[:MAX_ANNOTATIONS]]
         request: dict[str, Any] = {
             "name": name,
             "status": "completed" if conclusion else "in_progress",
@@ -49,8 +55,8 @@ class Checks:
         existing = look()
         if current := if_current(existing):
             return current
-        # A finished run cannot be reopened. A new one of the same name takes its place.
-        if existing is None or (existing.conclusion and not conclusion):
+        # A finished run cannot be reopened, nor an annotation removed. A new run of the name takes its place.
+        if existing is None or existing.annotated or (existing.conclusion and not conclusion):
             verb, path, request = "POST", "/check-runs", request | {"head_sha": head}
         else:
             verb, path = "PATCH", f"/check-runs/{existing.id}"
@@ -103,3 +109,14 @@ class Checks:
         except NotFound:
             return ""
         return download_log(self._access.settings, reply.headers["location"], limit)
+
+
+def _annotation(note: Annotation) -> dict[str, Any]:
+    return {
+        "path": note.path,
+        "start_line": note.line,
+        "end_line": note.last_line,
+        "annotation_level": note.level,
+        "title": note.title,
+        "message": note.message,
+    }

@@ -209,6 +209,18 @@ class Review:
 
 
 @dataclass(frozen=True)
+class Annotation:
+    """A remark on some lines of a file, as they stand at the head."""
+
+    path: str
+    line: int
+    last_line: int
+    level: Literal["notice", "warning"]
+    title: str
+    message: str
+
+
+@dataclass(frozen=True)
 class CheckResult:
     """A check run or a commit status."""
 
@@ -220,6 +232,7 @@ class CheckResult:
     title: str
     summary: str
     url: str | None
+    annotated: bool = False
 
     @classmethod
     def read_run(cls, data: Json) -> Self:
@@ -234,6 +247,7 @@ class CheckResult:
             app_id=(data.get("app") or {}).get("id"),
             title=output.get("title") or "",
             summary=output.get("summary") or "",
+            annotated=bool(output.get("annotations_count")),
             url=data.get("html_url"),
         )
 

@@ -22,6 +22,7 @@ class CheckRun:
     conclusion: str | None = None
     title: str | None = None
     summary: str | None = None
+    annotations: list = field(default_factory=list)
     details_url: str | None = None
     external_id: str | None = None
     completed_at: str | None = None

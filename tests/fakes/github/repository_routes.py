@@ -157,9 +157,22 @@ def create_reply(repository, request, pull_number, comment_id):
     return Reply(201, shapes.inline_comment(comment.reply(*request.needs("body"), by=request.caller.login)))
 
 
+def _is_annotation(note):
+    return (
+        note.get("path")
+        and 1 <= note.get("start_line", 0) <= note.get("end_line", 0)
+        and note.get("annotation_level") in ("notice", "warning", "failure")
+        and 0 < len(note.get("message", "").encode()) <= 65_535
+        and len(note.get("title", "")) <= 255
+    )
+
+
 def _validate_check(asked):
     output = asked.get("output", {"title": "", "summary": ""})
+    notes = output.get("annotations", [])
     problems = {
+        "No more than 50 annotations are allowed": len(notes) > 50,
+        "an annotation is not valid": not all(map(_is_annotation, notes)),
         "output needs title and summary": not {"title", "summary"} <= set(output),
         "Only 65535 bytes are allowed": len(output.get("summary", "").encode()) > 65_535,
         "conclusion is not valid": asked.get("conclusion", "success") not in CONCLUSIONS,
@@ -173,6 +186,7 @@ def _update_check(run, request):
     asked = request.json
     if "output" in asked:
         run.title, run.summary = asked["output"]["title"], asked["output"]["summary"]
+        run.annotations += asked["output"].get("annotations", [])
     run.details_url = asked.get("details_url", run.details_url)
     run.external_id = asked.get("external_id", run.external_id)
     if "conclusion" in asked:

@@ -251,7 +251,8 @@ def check_run(run):
         "started_at": LONG_AGO,
         "completed_at": run.completed_at,
         "check_suite": {"id": run.id},
-        "output": output | {"annotations_count": 0, "annotations_url": f"{url}/annotations"},
+        "output": output
+        | {"annotations_count": len(run.annotations), "annotations_url": f"{url}/annotations"},
         "app": app(run.repository.hub, run.app),
         "pull_requests": [],
     }

@@ -6,6 +6,7 @@ from urllib.parse import parse_qs, urlsplit
 import requests
 
 from pipeline.git.mirror import Identity
+from pipeline.github.client.records import Annotation
 from tests.repos import tree_with
 
 CALLBACK = "https://fixbox.example.com/login/callback"
@@ -75,6 +76,7 @@ def tell_whole_story(hub, github, mirror, verify=True):
     more = {
         "details_url": CALLBACK,
         "external_id": "7",
+        "annotations": [Annotation("cart.py", 1, 1, "warning", "No test needs this", "Read it.")],
     }
     client.checks.ensure(
         "fixbox/review", head, conclusion="success", title="Approved", summary="1 of 1", **more
