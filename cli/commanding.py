@@ -5,7 +5,7 @@ from dataclasses import replace
 from pipeline.errors import UsageError
 from pipeline.requests.commands import Command, Done, Sender, Start
 from pipeline.requests.dispatch import dispatch
-from pipeline.runs.change import COMMAND_LINE, Change, Options, Repository
+from pipeline.runs.change import COMMAND_LINE, Change, Options, PullLink, Repository
 from pipeline.runs.identifiers import new_id
 from pipeline.runs.request import Request
 from pipeline.runs.reviews import OPERATOR
@@ -26,11 +26,18 @@ def start_change(
     *,
     plan: bool = False,
     issue: int | None = None,
+    verified_pull: PullLink | None = None,
 ) -> Run:
     require_unpaused(services)
     subject = f"{COMMAND_LINE}:{new_id()}"
     draft = Change(
-        source=COMMAND_LINE, repository=repository, subject=subject, title=title, issue=issue, options=options
+        source=COMMAND_LINE,
+        repository=repository,
+        subject=subject,
+        title=title,
+        issue=issue,
+        verified_pull=verified_pull,
+        options=options,
     )
     return command_as_operator(services, Start(draft, replace(request, plan_first=plan))).run
 

@@ -5,7 +5,6 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
-from urllib.parse import urlsplit
 
 import typer
 
@@ -94,26 +93,17 @@ def split_report(report: str) -> tuple[str, str]:
 
 
 def _start_from_url(services: Services, url: str, options: Options, plan: bool) -> Run:
+    from cli.addresses import ISSUE, forge_at, unreadable
     from pipeline.github.client.errors import NotFound
-    from pipeline.github.forge import open_github
     from pipeline.github.reading import read_subject
 
-    parts, home = urlsplit(url), urlsplit(services.settings.github.git_url)
-    path = re.fullmatch(r".*/([^/]+/[^/]+)/issues/(\d{1,9})/?", parts.path)
-    if path is None:
-        raise UsageError("That is not an issue's URL; give one like https://github.com/OWNER/NAME/issues/1.")
-    if (parts.hostname or "").removeprefix("www.") != home.hostname:
-        raise UsageError(
-            f"Your token goes only to {home.hostname}; for {parts.hostname}, "
-            "set FIXBOX_GITHUB__API_URL and FIXBOX_GITHUB__GIT_URL."
-        )
-    forge = open_github(services, Repository(forge="github", name=path[1]), options)
+    forge, number = forge_at(services, url, options, ISSUE)
     try:
-        info, issue = forge.info, forge.api.issues.get(int(path[2]))
+        info, issue = forge.info, forge.api.issues.get(number)
     except NotFound:
-        raise UsageError(f"GitHub has no {path[1]}#{path[2]} that GH_TOKEN can read; check both.") from None
+        raise unreadable(forge, number) from None
     if issue.is_pull:
-        raise UsageError(f"{path[1]}#{path[2]} is a pull request; give an issue's URL.")
+        raise UsageError(f"{forge.repository.name}#{number} is a pull request; give an issue's URL.")
     title, request = read_subject(forge, issue, forge.github.identity().login, now())
     repository = Repository(forge="github", name=info.full_name, id=info.id)
     return start_change(services, repository, title, request, options, plan=plan, issue=issue.number)

@@ -5,7 +5,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 
 import typer
@@ -15,6 +15,7 @@ from cli.showing import print_entry, print_run
 from cli.terminal import err, out, print_json, text
 from pipeline.errors import UsageError
 from pipeline.gates.public import as_json
+from pipeline.gates.verifying import standing
 from pipeline.jobs.claim import perform, reclaim_from_the_dead
 from pipeline.requests.commands import Cancel, Refusal
 from pipeline.requests.report import read_report
@@ -56,7 +57,7 @@ def drive(services: Services, change: str, *, quiet: bool = False) -> tuple[Run,
     try:
         with ThreadPoolExecutor(1) as pool:
             work = pool.submit(_settle, services, change)
-            printer.follow(work.done, quiet=quiet)
+            printer.follow(work.done, quiet=quiet, pause=lambda seconds: wait([work], seconds))
             work.result()
         if interrupted.is_set():
             for run in store.runs.of_change(change):
@@ -100,7 +101,9 @@ class Printer:
         self._console = err()
         self._seen = store.runs.last_entry() if from_now else 0
 
-    def follow(self, done: Callable[[], bool], *, quiet: bool = False) -> None:
+    def follow(
+        self, done: Callable[[], bool], *, quiet: bool = False, pause: Callable[[float], object] = time.sleep
+    ) -> None:
         while True:
             finished = done()
             while not quiet and (entries := self._store.runs.change_timeline(self._change, after=self._seen)):
@@ -109,12 +112,14 @@ class Printer:
                 self._seen = entries[-1].id
             if finished:
                 return
-            time.sleep(_LOOK_SECONDS)
+            pause(_LOOK_SECONDS)
 
 
-def exit_status(run: Run) -> int:
+def exit_status(run: Run, *, require_proven: bool = False) -> int:
     if isinstance(run.status, Failed):
         return 2 if run.status.misconfigured else 4
+    if run.state is State.VERIFIED:
+        return {"passed": 0, "failed": 1, "needs_a_look": 3}[standing(run, require_proven=require_proven)]
     return 1 if run.state in STOPPED else 3 if run.state in HELD else 0
 
 

@@ -13,6 +13,7 @@ from pipeline.errors import FixboxError, UsageError
 FIX, RUNS, SERVICE = "Fix", "Runs", "Service"
 COMMANDS = {
     "demo": (FIX, "demo:demo", "See a sample bug go from a signed event to a proven branch."),
+    "verify": (FIX, "verify:verify", "Prove a branch or a pull request. No model, no key, no push."),
     "fix": (FIX, "fix:fix", "Fix a bug in a local repository, or a GitHub issue."),
     "check": (FIX, "check:check", "Set a repository up and run its tests: is it ready?"),
     "exec": (FIX, "execute:execute", "Run one command in the sandbox that a fixer would get."),

@@ -23,11 +23,11 @@ FILE_LIMIT = 50 * 2**20
 
 @app.command()
 def show(run_id: shared.RunId) -> None:
-    """Print a published run's receipt."""
+    """Print a published or verified run's receipt."""
     store = Store(load_settings())
     run = store.runs.find(run_id)[0]
     if (receipt := store.runs.attachment(run.id, "receipt")) is None:
-        raise UsageError(f"Run {run.id} published nothing, so it has no receipt.")
+        raise UsageError(f"Run {run.id} published and verified nothing, so it has no receipt.")
     sys.stdout.buffer.write(receipt)
 
 

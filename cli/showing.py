@@ -59,7 +59,11 @@ def print_run(console: Console, store: Store, run: Run, change: Change) -> None:
         console.print(text(f"\n{run.work.summary.removeprefix(run.reason or '').strip()}"))
     for each in run.work.left_out:
         console.print(text(str(each), "yellow"))
-    if patch := store.runs.attachment(run.id, "patch"):
+    if (asked := run.request.verifies) and run.commits:
+        console.print(
+            text(f"Commit {asked.head[:7]}, against {asked.target} at {run.commits.base[:7]}", "dim")
+        )
+    if (not asked or run.state in HELD) and (patch := store.runs.attachment(run.id, "patch")):
         console.print()
         print_diff(console, patch)
     console.print()
@@ -77,8 +81,8 @@ def print_run(console: Console, store: Store, run: Run, change: Change) -> None:
     _row(console, "State", state + text(f": {run.reason}" if run.reason else ""))
     if run.published_at:
         _row(console, "Branch", text(change.branch_name))
-    if change.pull:
-        _row(console, "Pull", text(change.pull.url))
+    if pull := change.pull or change.verified_pull:
+        _row(console, "Pull", text(pull.url))
         if run.state is State.IN_REVIEW and (gate := merge_gate(change)):
             by = f": {', '.join(gate.approvers)}" if gate.approvers else ""
             _row(console, "Review", text(" ".join((f"{gate.summary}{by}.", *gate.remarks))))

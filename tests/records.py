@@ -8,7 +8,7 @@ from pipeline.runs.identifiers import new_id, now
 from pipeline.runs.request import Request
 from pipeline.runs.run import Run
 from pipeline.runs.states import HELD, WORKING, State
-from pipeline.runs.status import Ended, Failed, InReview, NoChange, OnHold, Queued, Working
+from pipeline.runs.status import Ended, Failed, InReview, NoChange, OnHold, Proved, Queued, Working
 
 
 def status(state, reason=None, **more):
@@ -21,7 +21,7 @@ def status(state, reason=None, **more):
         return (Queued if state is State.QUEUED else InReview)(reason=reason, **more)
     if state in WORKING:
         return Working(state=state, reason=reason)
-    kind = {State.NO_CHANGE: NoChange, State.FAILED: Failed}.get(state, Ended)
+    kind = {State.NO_CHANGE: NoChange, State.FAILED: Failed, State.VERIFIED: Proved}.get(state, Ended)
     return kind(state=state, reason=reason or "It ended.", **more)
 
 

@@ -1,4 +1,4 @@
-"""A receipt: an in-toto statement about one published patch, in a signed DSSE envelope."""
+"""A receipt: an in-toto statement about one published or verified patch, in a signed DSSE envelope."""
 
 import hashlib
 import json
@@ -37,11 +37,14 @@ def statement(run: Run, change: Change, policy: Policy, tree: str, diff: bytes) 
     public = as_json(run, change)
     return {
         "_type": "https://in-toto.io/Statement/v1",
-        "subject": [{"name": change.repository.name, "digest": {"gitTree": tree, "gitCommit": run.head}}],
+        "subject": [
+            {"name": change.repository.name, "digest": {"gitTree": tree, "gitCommit": run.tested_commit}}
+        ],
         "predicateType": PREDICATE_TYPE,
         "predicate": {
             "run": run.id,
             "change": change.id,
+            "kind": run.request.kind,
             "requester": run.request.by,
             "input_sha256": text_digest(run.brief.text),
             "policy": policy.model_dump(mode="json"),

@@ -23,16 +23,17 @@ class LocalRepository:
         if not typed or not os.path.isdir(folder):
             raise UsageError(f"There is no folder {typed!r}; give the path of a local git repository.")
         here = cls(folder.resolve())
+        if root := here.ask("rev-parse", "--show-toplevel"):
+            return cls(Path(root))
         bare = here._git("rev-parse", "--is-bare-repository")
         if bare.returncode:
             cause = "belongs to another user" if b"dubious" in bare.stderr else "is not a git repository"
             raise UsageError(f"{here.path} {cause}; give the path of a git repository of yours.")
-        root = here._ask("rev-parse", "--show-toplevel") or here._ask("rev-parse", "--absolute-git-dir")
-        return cls(Path(root or here.path))
+        return cls(Path(here.ask("rev-parse", "--absolute-git-dir") or here.path))
 
     def current_branch(self) -> str:
         """Or the commit, where no branch is checked out."""
-        branch = self._ask("symbolic-ref", "--quiet", "HEAD")
+        branch = self.ask("symbolic-ref", "--quiet", "HEAD")
         commit = self.commit("HEAD")
         return branch.removeprefix("refs/heads/") if branch else commit
 
@@ -48,27 +49,28 @@ class LocalRepository:
 
     def commit(self, revision: str) -> str:
         for name in (f"refs/heads/{revision}", revision):
-            if found := self._ask(
+            if found := self.ask(
                 "rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}"
             ):
                 return found
-        if not self._ask("rev-list", "--all", "--max-count=1"):
+        if not self.ask("rev-list", "--all", "--max-count=1"):
             raise UsageError(f"{self.path} has no commits; commit your code first.")
         raise UsageError(f"{self.path} has no branch or commit {revision!r}; check `--base`.")
 
     def tree(self, revision: str) -> str | None:
-        return self._ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{tree}}")
+        return self.ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{tree}}")
 
-    def has_uncommitted_work(self) -> bool:
-        return bool(self._ask("--no-optional-locks", "status", "--porcelain", "--untracked-files=no"))
+    def has_uncommitted_work(self, *, untracked: bool = False) -> bool:
+        shown = "--untracked-files=normal" if untracked else "--untracked-files=no"
+        return bool(self.ask("--no-optional-locks", "status", "--porcelain", shown))
 
     def author(self) -> Identity:
         return Identity("Fixbox", "fixbox@localhost")
 
     def fast_forward(self, branch: str, old: str, new: str) -> None:
         ref = f"refs/heads/{valid_ref(branch)}"
-        folder = self._ask("for-each-ref", "--format=%(worktreepath)", ref)
-        if folder and self._ask("rev-parse", "--is-bare-repository") != "true":
+        folder = self.ask("for-each-ref", "--format=%(worktreepath)", ref)
+        if folder and self.ask("rev-parse", "--is-bare-repository") != "true":
             checkout = LocalRepository(Path(folder))
             if checkout.has_uncommitted_work():
                 raise UsageError(
@@ -82,7 +84,8 @@ class LocalRepository:
                 f"{branch} was not moved ({one_line(done.stderr)}); correct that and approve again."
             )
 
-    def _ask(self, *args: str) -> str | None:
+    def ask(self, *args: str) -> str | None:
+        """What git prints, or None if it fails."""
         done = self._git(*args)
         return None if done.returncode else os.fsdecode(done.stdout).rstrip("\n")
 

@@ -191,6 +191,11 @@ class Mirror:
     def is_ancestor(self, a: str, b: str) -> bool:
         return not run_git(self.path, ["merge-base", "--is-ancestor", _rev(a), _rev(b)], ok=(0, 1)).returncode
 
+    def is_on_first_parents(self, commit: str, tip: str) -> bool:
+        """Whether a branch at `tip` has itself stood at `commit`, rather than merged it."""
+        line = self._text("rev-list", "--first-parent", _rev(tip), "--not", f"{_rev(commit)}^@")
+        return commit in line.split()
+
     def apply(self, base: str, patch: bytes) -> str:
         """The tree that an untrusted patch makes of `base`."""
         if len(patch) > MAX_PATCH_BYTES:

@@ -10,12 +10,14 @@ from pipeline.errors import FixboxError, Interrupted, UsageError
 from pipeline.jobs.retrying import CRASHES, worth_retrying
 from pipeline.phases.active_run import ActiveRun, OutOfTime
 from pipeline.phases.fix import fix
-from pipeline.phases.outcomes import Hold, Move, PhaseOutcome, Published, Stop, no_change
+from pipeline.phases.kinds import kind_of
+from pipeline.phases.outcomes import Hold, Move, PhaseOutcome, Published, Stop, Verified, no_change
 from pipeline.phases.prepare import prepare
 from pipeline.phases.prove import prove_and_publish
+from pipeline.phases.verify import prove_only
 from pipeline.runs.identifiers import now
 from pipeline.runs.states import HELD, UNFINISHED, WORKING, State
-from pipeline.runs.status import Ended, Failed, InReview, OnHold, Queued, Status, Working, closed
+from pipeline.runs.status import Ended, Failed, InReview, OnHold, Proved, Queued, Status, Working, closed
 from pipeline.services import Services
 from pipeline.store.database import StoreUnavailable
 from pipeline.store.jobs import Lease
@@ -28,7 +30,10 @@ _PHASES: dict[State, tuple[str, Callable[[ActiveRun], PhaseOutcome]]] = {
     State.QUEUED: ("prepare", lambda _: Move(State.PREPARING)),
     State.PREPARING: ("prepare", prepare),
     State.FIXING: ("fix", fix),
-    State.PROVING: ("prove", prove_and_publish),
+    State.PROVING: (
+        "prove",
+        lambda active: (prove_and_publish if kind_of(active.run).pushes else prove_only)(active),
+    ),
 }
 
 
@@ -42,7 +47,7 @@ def work(services: Services, lease: Lease) -> float | None:
         return (run.status.not_before - now()).total_seconds()
     if store.facts.paused:
         return services.settings.worker.sweep_seconds
-    active = ActiveRun(services, lease, run, change)
+    active = kind_of(run).active(services, lease, run, change)
     with run_context(run.id):
         if lease.crashes >= CRASHES:
             reason = (
@@ -64,7 +69,9 @@ def _run_phases(active: ActiveRun) -> None:
             active.check()
             _apply(active, phase(active))
     except OutOfTime as spent:
-        _apply(active, no_change(str(spent)))
+        _apply(
+            active, no_change(str(spent)) if kind_of(active.run).pushes else Stop(Failed(reason=str(spent)))
+        )
     except (Interrupted, StoreUnavailable):
         raise
     except Exception as error:
@@ -100,12 +107,16 @@ def _apply(active: ActiveRun, outcome: PhaseOutcome) -> None:
             status = OnHold(state=outcome.state, reason=reason, holds=outcome.holds, expires_at=until)
         case Stop():
             status = replace(outcome.ending, reason=active.redacted(outcome.ending.reason))
+        case Verified():
+            status = Proved()
         case Published():
             _record_push(active, outcome)
             return
         case _:
             assert_never(outcome)
     with active.edit() as edit:
+        if isinstance(outcome, Verified):
+            edit.attach(active.run, "receipt", outcome.receipt)
         active.run = edit.move(active.run, status)
 
 

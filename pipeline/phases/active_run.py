@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from pipeline.config.policy import Policy
+from pipeline.config.tightening import Resolved
 from pipeline.environment.environments import Environment
 from pipeline.environment.manifests import dependency_changes
 from pipeline.errors import FixboxError, Interrupted
@@ -43,7 +44,7 @@ class ActiveRun:
         self._counted_to = self._looked_at = time.monotonic()
         self._time_limit = float("inf")
         self._environments: dict[tuple[str, str | None], Environment] = {}
-        self._policies: dict[str, Policy] = {}
+        self._policies: dict[str, Resolved] = {}
 
     @cached_property
     def forge(self) -> Forge:
@@ -64,10 +65,14 @@ class ActiveRun:
 
     @property
     def policy(self) -> Policy:
+        return self.resolved_policy.policy
+
+    @property
+    def resolved_policy(self) -> Resolved:
         commit = self.commits.policy
         if commit not in self._policies:
-            self._policies[commit] = self.forge.policy_at(commit).policy
-            self._time_limit = self._policies[commit].caps.run_seconds
+            self._policies[commit] = self.forge.policy_at(commit)
+            self._time_limit = self._policies[commit].policy.caps.run_seconds
         return self._policies[commit]
 
     def fetch_commits(self) -> None:
@@ -105,9 +110,6 @@ class ActiveRun:
         commit = commit or self.base
         source = self.setup_source() if commit == self.base else commit
         if (commit, source) not in self._environments:
-            on_default = source == self.commits.policy or (
-                source == self.commits.fork_point and self.change.target == self.forge.default_branch()
-            )
             self._environments[commit, source] = made = self.runtime.environments.prepare(
                 repository=self.change.repository.name,
                 mirror=self.mirror,
@@ -116,13 +118,20 @@ class ActiveRun:
                 base=commit,
                 branch=self.change.branch_name,
                 policy=self.policy,
-                origin="default" if on_default else self.change.id,
+                origin=self.layer_origin(source),
                 setup_from=None if source == commit else source,
                 progress=self.progress,
                 check=self.check,
             )
             self.run = replace(self.run, sandbox=SandboxUsed(backend=made.backend, image=made.image_id))
         return self._environments[commit, source]
+
+    def layer_origin(self, source: str) -> str:
+        """Whom a layer that is set up from `source` may serve. Only the default branch's serves every run."""
+        on_default = source == self.commits.policy or (
+            source == self.commits.fork_point and self.change.target == self.forge.default_branch()
+        )
+        return "default" if on_default else self.change.id
 
     def dependency_changes(self, old: str, new: str) -> list[str]:
         return dependency_changes(self.mirror, old, new, self.runtime.environments.stacks)

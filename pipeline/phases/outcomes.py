@@ -32,7 +32,12 @@ class Published:
     same_heads: tuple[str, ...]
 
 
-PhaseOutcome = Move | Hold | Stop | Published
+@dataclass(frozen=True)
+class Verified:
+    receipt: bytes
+
+
+PhaseOutcome = Move | Hold | Stop | Published | Verified
 
 
 def no_change(reason: str) -> Stop:

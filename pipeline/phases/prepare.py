@@ -15,7 +15,8 @@ from pipeline.runs.status import cancelled
 
 
 def prepare(active: ActiveRun) -> PhaseOutcome:
-    return objection(active) or _find_commits(active) or kind_of(active.run).prepare(active)
+    kind = kind_of(active.run)
+    return objection(active) or (_find_commits(active) if kind.pushes else None) or kind.prepare(active)
 
 
 def _find_commits(active: ActiveRun) -> Stop | None:

@@ -36,7 +36,7 @@ def publish(active: ActiveRun, tree: str) -> PhaseOutcome:
     pull = active.change.pull or _open_pull(active)
     digest = active.mirror.digest(active.commits.fork_point, tree)
     same_heads = kind_of(active.run).heads_that_stay_approved(active, digest)
-    return Published(pull, _receipt(active, tree), digest, same_heads)
+    return Published(pull, sign_receipt(active, tree), digest, same_heads)
 
 
 def _already_pushed(active: ActiveRun) -> bool:
@@ -85,7 +85,7 @@ def _open_pull(active: ActiveRun) -> PullLink | None:
     return link
 
 
-def _receipt(active: ActiveRun, tree: str) -> bytes:
+def sign_receipt(active: ActiveRun, tree: str) -> bytes:
     key = SigningKey(active.services.settings.home)
     active.services.store.facts.put(KEYS_TOPIC, key.id, key.public, replace=False)
     return key.sign(

@@ -44,7 +44,7 @@ class PullLink:
 
 @record
 class Options:
-    """What the operator typed for `fixbox fix`, kept so that `approve` and `retry` go on alike."""
+    """What the operator typed on the command line, kept so that `approve` and `retry` go on alike."""
 
     base: str | None = None
     setup: str | None = None
@@ -71,6 +71,8 @@ class Change:
     issue: int | None = None
     ticket: Ticket | None = None
     pull: PullLink | None = None
+    verified_pull: PullLink | None = None
+    """In place of `pull` on a change that only verifies, so that nothing takes it for ours."""
     options: Options = field(default_factory=Options)
     target: str | None = None
     branch: str | None = None

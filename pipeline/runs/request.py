@@ -21,6 +21,20 @@ class Omission:
 
 
 @record
+class Comparison:
+    """The commits that a verification proves: from their merge base with `target`, to `head`."""
+
+    head: str
+    target: str
+    tip: str | None = None
+    """The target's commit, unless it is to be fetched when the run starts."""
+    merge_base: str | None = None
+    """Where a local repository has said, since our mirror of it may be shallower than it is."""
+    quick: bool = False
+    dependencies_allowed: bool = False
+
+
+@record
 class Request:
     kind: str = "fix"
     """A `RunKind`'s name."""
@@ -43,6 +57,7 @@ class Request:
     """The review threads to answer."""
     failed_head: str | None = None
     """The commit whose build is red."""
+    verifies: Comparison | None = None
     comments: tuple[str, ...] = ()
     """The ticket's comments whose words are in it, by id."""
     withdrawn: bool = False

@@ -147,6 +147,11 @@ class Run:
         return self.commit.sha if self.commit else None
 
     @property
+    def tested_commit(self) -> str | None:
+        """Someone else's for a verification, whose `head` is None: Fixbox made no commit."""
+        return self.request.verifies.head if self.request.verifies else self.head
+
+    @property
     def published_at(self) -> datetime | None:
         return self.commit.published_at if self.commit else None
 

@@ -14,6 +14,7 @@ class State(StrEnum):
     SUPERSEDED = "superseded"
     MERGED = "merged"
     CLOSED = "closed"
+    VERIFIED = "verified"
     NO_CHANGE = "no_change"
     FAILED = "failed"
     CANCELLED = "cancelled"
@@ -33,7 +34,14 @@ _MOVES = {
     State.PREPARING: {State.AWAITING_PLAN, State.FIXING, State.PROVING, State.AWAITING_PUBLISH, *STOPPED},
     State.AWAITING_PLAN: {State.FIXING, State.CLOSED, State.CANCELLED},
     State.FIXING: {State.PROVING, State.AWAITING_PUBLISH, *STOPPED},
-    State.PROVING: {State.PREPARING, State.FIXING, State.AWAITING_PUBLISH, State.IN_REVIEW, *STOPPED},
+    State.PROVING: {
+        State.PREPARING,
+        State.FIXING,
+        State.AWAITING_PUBLISH,
+        State.IN_REVIEW,
+        State.VERIFIED,
+        *STOPPED,
+    },
     State.AWAITING_PUBLISH: {State.PROVING, State.CLOSED, State.CANCELLED},
     State.IN_REVIEW: {State.SUPERSEDED, State.MERGED, State.CLOSED},
     # A pull request can be reopened, and a push can outrun the cancellation of its run.

@@ -63,13 +63,21 @@ class Failed:
 
 
 @record
+class Proved:
+    """A verification has its verdict, good or bad."""
+
+    state: Literal[State.VERIFIED] = State.VERIFIED
+    reason: str | None = None
+
+
+@record
 class Ended:
     state: Literal[State.SUPERSEDED, State.MERGED, State.CLOSED, State.CANCELLED]
     reason: str
 
 
 Status = Annotated[
-    Queued | Working | OnHold | InReview | NoChange | Failed | Ended, Field(discriminator="state")
+    Queued | Working | OnHold | InReview | NoChange | Failed | Proved | Ended, Field(discriminator="state")
 ]
 
 

@@ -162,6 +162,8 @@ class PullRequest:
     head_sha: str
     head_branch: str
     base_branch: str
+    base_sha: str
+    """Where the target stood when GitHub last compared them. It stays put once this is closed."""
     is_fork: bool
 
     @classmethod
@@ -180,6 +182,7 @@ class PullRequest:
             head_sha=data["head"]["sha"],
             head_branch=data["head"]["ref"],
             base_branch=data["base"]["ref"],
+            base_sha=data["base"]["sha"],
             is_fork=(data["head"].get("repo") or {}).get("id") != data["base"]["repo"]["id"],
         )
 

@@ -5,9 +5,10 @@ from pipeline.phases.kinds.kind import RunKind
 from pipeline.phases.kinds.rebase import RebaseKind
 from pipeline.phases.kinds.repair import RepairKind
 from pipeline.phases.kinds.review import ReviewKind
+from pipeline.phases.kinds.verify import VerifyKind
 from pipeline.runs.run import Run
 
-_KINDS = {kind.name: kind for kind in (FixKind(), ReviewKind(), RepairKind(), RebaseKind())}
+_KINDS = {kind.name: kind for kind in (FixKind(), ReviewKind(), RepairKind(), RebaseKind(), VerifyKind())}
 
 
 def kind_of(run: Run) -> RunKind:

@@ -20,6 +20,9 @@ class RunKind:
     """It stands on the target, and its patch is the whole change again: no news for a fixer or a reviewer."""
     answers_a_review = False
     """Whoever asked is asked to review the result."""
+    pushes = True
+    """If not, it has no branch and no fixer: it finds its own commits, and ends with their proof."""
+    active: type[ActiveRun] = ActiveRun
 
     def prepare(self, active: ActiveRun) -> PhaseOutcome:
         """Called once the run's commits are known."""
