@@ -108,7 +108,8 @@ def verdict_text(proof: Proof, style: str = "") -> Text:
 
 
 def _print_proof(console: Console, proof: Proof) -> None:
-    _row(console, "Verdict", verdict_text(proof, "bold") + text(f": {proof.reason}"))
+    reason = " ".join(proof.reason.splitlines())
+    _row(console, "Verdict", verdict_text(proof, "bold") + text(f": {reason}"))
     if proof.strength is Strength.STRONG:
         _row(console, "Strength", text("strong", "green") + text(f": {wording.STRONG}"))
     for doubt in proof.doubts:
@@ -154,7 +155,7 @@ def _print_hunks(console: Console, proof: Proof) -> None:
 
 def _tests(console: Console, label: str, tests: Sequence[str], style: str) -> None:
     for number, test in enumerate(tests[:TESTS_SHOWN]):
-        _row(console, "" if number else label, text(test, style))
+        _rows(console, "" if number else label, test, style)
     if len(tests) > TESTS_SHOWN:
         _row(console, "", text(f"and {len(tests) - TESTS_SHOWN} more", "dim"))
 
