@@ -18,7 +18,20 @@ from pydantic import (
 from pipeline.config.sandbox import Caps
 from pipeline.config.section import AnyCase, Section
 
-TOOLS = ("python", "node", "bun", "go", "rust", "java", "maven", "gradle", "postgresql", "redis", "mysql")
+TOOLS = (
+    "python",
+    "node",
+    "bun",
+    "go",
+    "rust",
+    "java",
+    "maven",
+    "gradle",
+    "gradle_jdk",
+    "postgresql",
+    "redis",
+    "mysql",
+)
 
 
 def _one_or_many(value: Any) -> Any:

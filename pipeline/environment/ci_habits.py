@@ -29,6 +29,10 @@ class CiHabits:
         """The options of a test command that a variable can carry as well."""
         return {}
 
+    def options_in(self, test: Sequence[str]) -> list[str]:
+        """The options of a test command that bring more tests in, and that the detected one can take."""
+        return []
+
     def linters_in(self, command: str, folder: Folder, job_text: str) -> list[Linter | None]:
         """What a command checks, with None for a part that is not understood. `job_text` may pin versions."""
         return []

@@ -38,7 +38,7 @@ def _wishes(project: Project, recipe: Recipe, root: Folder, policy: Policy, stac
 
     needed = {tool.name for tool in (*stacks.named(project.stack).tools[:1], *servers_for(recipe.services))}
     needed |= {*settings, *(wish.tool for wish in project.wishes)}
-    needed |= {name for name, tool in tools.items() if called.intersection(tool.programs)}
+    needed |= {name for name, tool in tools.items() if tool.on_path and called.intersection(tool.programs)}
     if project.stack == "custom" and project.commands:
         # Nothing else tells what `make test` runs.
         needed |= {tool.name for stack in stacks for tool in stack.tools if in_files[tool.name]}

@@ -89,12 +89,14 @@ def _following(
     # Preparation may point the tests at the very server that is missing.
     may_prepare = "build" not in project.given and not around.lacking
     before = found.before
+    project = _with_options(project, found, stacks)
     for index, command in enumerate(found.commands):
         if command in linted or _is_covered(command, project, stacks):
             continue
         if command is found.test:
             known = stack_tested_by(command, stacks) and command.matches(_SAME_AS_DETECTED)
-            same = known and command.folder == project.path
+            ours = {*command.words} - {"-v", "--verbose"} <= {*(project.test or "").split()}
+            same = (known or ours) and command.folder == project.path
             left_out += [] if same or "test" in project.given else [command.text]
         elif index < len(before) and may_prepare and _prepares(command, project, root, stacks):
             own = around.usable(command.variables, stacks).items() - around.variables.items()
@@ -112,6 +114,19 @@ def _following(
         detected_from=(*project.detected_from, found.job.file),
         notes=(*project.notes, *_note(project, found, left_out, around)),
     )
+
+
+def _with_options(project: Project, found: TestingJob, stacks: Stacks) -> Project:
+    """What the options bring in may need a release or a system library that the job has and we lack."""
+    needs_more = any("nightly" in one for one in found.versions.values()) or any(
+        {"apt", "apt-get"} & {*one.words} for one in found.before
+    )
+    if needs_more or found.job.services or "test" in project.given:
+        return project
+    habits = stacks.named(project.stack).ci
+    here = (one.words for one in found.commands if one.plain and one.folder == project.path)
+    options = max(map(habits.options_in, here), key=len, default=[])
+    return replace(project, test=f"{project.test} {shlex.join(options)}") if options else project
 
 
 def _is_covered(command: CiCommand, project: Project, stacks: Stacks) -> bool:

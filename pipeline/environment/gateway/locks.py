@@ -31,6 +31,8 @@ class NamedRegistry:
     url: str
     name: str = ""
     """What the repository's own configuration calls it."""
+    beside_default: bool = False
+    """The client asks the default source for this one's packages too, so its address is left as it is."""
 
 
 Entries = Iterator[LockedFile | NamedRegistry]

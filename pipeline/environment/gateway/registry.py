@@ -8,6 +8,7 @@ from hashlib import sha256
 from secrets import token_hex
 from typing import Any
 
+from pipeline.config.gateway import Upstream
 from pipeline.environment.gateway.digests import Claim
 from pipeline.environment.gateway.downloads import Downloads
 from pipeline.environment.gateway.replies import GatewayReply
@@ -36,6 +37,8 @@ class Registry(ABC):
         self.upstreams = downloads.upstreams
         self.pins: dict[tuple[str, str], list[Claim]] = {}
         """The lock files' hashes, by package and by version or file name."""
+        self.added: list[Upstream] = []
+        """The repository's own registries on allowed hosts, to be asked after the default ones."""
 
     @abstractmethod
     def route(self, request: PackageRequest) -> Route | None:

@@ -64,15 +64,26 @@ class Session:
         for path, data in files.items():
             lock = read_lock(path, data, self._readers)
             for named in lock.registries:
-                self._registry_path(named)
-                if not self._registries[named.ecosystem].upstreams.can_serve(named.url):
-                    self.off_the_list.setdefault(str(Origin.of(named.url)), path)
+                self._expect_registry(named, path)
             for file in lock.files:
                 if file.url is None or self._by_name(file):
                     pins = self._registries[file.ecosystem].pins.setdefault((file.package, file.key), [])
                     pins += [claim for claim in file.claims if claim not in pins]
                 elif not self._registries[file.ecosystem].upstreams.is_allowed_host(file.url):
                     self.off_the_list.setdefault(str(Origin.of(file.url)), path)
+
+    def _expect_registry(self, named: NamedRegistry, path: str) -> None:
+        registry = self._registries[named.ecosystem]
+        if not named.beside_default:
+            self._registry_path(named)
+        if not registry.upstreams.can_serve(named.url):
+            self.off_the_list.setdefault(str(Origin.of(named.url)), path)
+        elif named.beside_default and registry.upstreams.is_allowed_host(named.url):
+            with suppress(*MALFORMED):
+                asked = registry.upstreams.serving("", named.url)
+                registry.added += [
+                    one for one in asked if one not in (*registry.added, *registry.upstreams.all)
+                ]
 
     def rewrite(self, path: str, data: bytes, port: int) -> bytes | None:
         """The file with its addresses pointed at the gateway, or None if it needs no change."""
@@ -125,7 +136,9 @@ class Session:
     def _redirected(self, path: str, data: bytes, port: int) -> str:
         lock = read_lock(path, data, self._readers)
         targets = {file.url: self._file_path(file) for file in lock.files if file.url}
-        targets |= {named.url: self._registry_path(named) for named in lock.registries}
+        targets |= {
+            named.url: self._registry_path(named) for named in lock.registries if not named.beside_default
+        }
 
         def replace(match: re.Match[str]) -> str:
             return _address(port) + targets[match[0]] if match[0] in targets else match[0]

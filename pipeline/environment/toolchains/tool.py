@@ -25,6 +25,8 @@ class Tool:
     version_pattern: str = r"\d+(?:\.\d+)+"
     other_copies: str = ""
     """A command that prints the paths of copies that a root may have beside the one on its PATH."""
+    on_path: bool = True
+    """If not, only its variables lead to it, and no command asks for it by naming a program."""
     runs_on: tuple[str, ...] = ()
     """The names of other tools that it needs."""
     supported: str = "*"
@@ -39,7 +41,7 @@ class Tool:
     without: tuple[str, ...] = ()
     """Globs of the package's dependencies that the root or another layer supplies."""
     variables: Callable[["Toolchain"], dict[str, str]] = lambda _: {}
-    """For any copy but the root's default."""
+    """For any copy but the one on the root's PATH."""
     version_files: tuple[str, ...] = ()
     aliases: tuple[str, ...] = ()
     """Its other names in asdf and mise."""
@@ -86,8 +88,9 @@ class Toolchain:
     def path(self) -> list[str]:
         """What to put first on the PATH. Never a system folder, which would hide the other tools."""
         folder = posixpath.dirname(self.program)
-        return [] if self.default or folder in SYSTEM_PATH.split(":") else [folder]
+        found_anyway = self.default or folder in SYSTEM_PATH.split(":")
+        return [folder] if self.tool.on_path and not found_anyway else []
 
     @property
     def variables(self) -> dict[str, str]:
-        return {} if self.default else self.tool.variables(self)
+        return {} if self.default and self.tool.on_path else self.tool.variables(self)

@@ -1,6 +1,7 @@
 """Rust's commands in CI."""
 
 import re
+from collections.abc import Sequence
 
 from pipeline.environment.ci_habits import CiHabits
 from pipeline.environment.ci_jobs import CiStep
@@ -16,6 +17,19 @@ class CargoCi(CiHabits):
     def command_of(self, step: CiStep) -> str:
         words = (step.inputs.get(key, "") for key in ("command", "args"))
         return " ".join(["cargo", *words]).strip() if step.action == "actions-rs/cargo" else ""
+
+    def options_in(self, test: Sequence[str]) -> list[str]:
+        command = " ".join(test).partition(" -- ")[0]
+        if not re.fullmatch(self.tests, command) or re.search(
+            r" (\+|-p|--(package|exclude|skip|target[ =]))", command
+        ):
+            return []
+        # cargo-hack tries all features together too.
+        if {"--all-features", "--each-feature", "--feature-powerset"} & {*test}:
+            return ["--all-features"]
+        features = re.search(r" (?:--features|-F)[ =](\w[\w,/ -]*?)(?= -|$)", command)
+        alone = "--no-default-features" in test
+        return ["--features", ",".join(features[1].split())] if features and not alone else []
 
     def linters_in(self, command: str, folder: Folder, job_text: str) -> list[Linter | None]:
         if not re.fullmatch(r"cargo fmt( .*)? --check( .*)?", command):

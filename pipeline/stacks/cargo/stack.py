@@ -11,11 +11,13 @@ from pipeline.environment.manifests import picked
 from pipeline.environment.recipe import Project
 from pipeline.environment.stack import Stacks
 from pipeline.environment.toolchains.tool import Wish
+from pipeline.proof.findings import names
 from pipeline.proof.inline import blocks
 from pipeline.proof.split import settings_at
 from pipeline.proof.stack import FailingTest, Lack, Runner, Stack
 from pipeline.stacks.cargo import versions
 from pipeline.stacks.cargo.ci import CargoCi
+from pipeline.stacks.cargo.crates import features_needed, untested_crates
 from pipeline.stacks.cargo.runner import run_cargo
 
 if TYPE_CHECKING:
@@ -68,6 +70,15 @@ class Cargo(Stack):
     def detect(self, folder: Folder, given: Commands, stacks: Stacks) -> list[Project]:
         manifest = folder.toml("Cargo.toml")
         folder.has("Cargo.lock")
+        notes = []
+        if apart := untested_crates(folder):
+            notes.append(f"The crates in {names(apart)} are not tested; list them and `.` under `projects`.")
+        if needed := features_needed(folder):
+            features = ",".join(sorted({one for each in needed.values() for one in each}))
+            remedy = f"see {Project(folder.path).setting('test')}"
+            notes.append(
+                f"The test targets {names(list(needed))} run only with the features {features}; {remedy}."
+            )
         project = Project(
             path=folder.path,
             stack=self.name,
@@ -75,6 +86,7 @@ class Cargo(Stack):
             test="cargo test --workspace" if "workspace" in manifest else "cargo test",
             requires=string(manifest, "package", "rust-version") or None,
             detected_from=tuple(folder.used),
+            notes=tuple(notes) if given.test is None else (),
         )
         return [project]
 

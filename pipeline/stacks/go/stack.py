@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from pipeline.config.policy import Commands
@@ -9,13 +10,18 @@ from pipeline.environment.detection.folder import Folder
 from pipeline.environment.recipe import Project
 from pipeline.environment.stack import Stacks
 from pipeline.environment.toolchains.tool import Wish
+from pipeline.proof.findings import names
 from pipeline.proof.stack import FailingTest, Lack, Runner, Stack
 from pipeline.stacks.go import versions
 from pipeline.stacks.go.ci import GoCi
+from pipeline.stacks.go.modules import inner_modules, tags_needed
 from pipeline.stacks.go.runner import run_go
 
 if TYPE_CHECKING:
     from pipeline.environment.gateway.ecosystem import Ecosystem
+
+_ASIDE = re.compile(r"(^|/)(docs?|examples?|samples?|bench\w*|scripts|tools|hack|e2e|integration\w*)(/|$)")
+_MAX_INNER = 8
 
 
 class Go(Stack):
@@ -41,10 +47,28 @@ class Go(Stack):
         return found and (found[1] or found[2])
 
     def detect(self, folder: Folder, given: Commands, stacks: Stacks) -> list[Project]:
+        own = self._module(folder)
+        if given.test is not None:
+            return [own]
+        inner = inner_modules(folder)
+        # A root's own `setup` was written without these modules in mind.
+        added = [path for path in inner if given.setup is None and not _ASIDE.search(path)][:_MAX_INNER]
+        notes = []
+        if rest := [path for path in inner if path not in added]:
+            notes.append(
+                f"The Go modules in {names(rest)} are not tested; list them and `.` under `projects`."
+            )
+        for tag, files in list(tags_needed(folder).items())[:_MAX_INNER]:
+            remedy = f"see {own.setting('test')}"
+            notes.append(f"The tests in {names(files)} run only with `go test -tags={tag}`; {remedy}.")
+        others = (replace(self._module(folder / path), uses=(folder.path,)) for path in added)
+        return [replace(own, notes=tuple(notes)), *others]
+
+    def _module(self, folder: Folder) -> Project:
         module = folder.text("go.mod")
         version = re.search(r"(?m)^go (\d[\d.]*)", module)
         downloads = re.search(r"(?m)^require\b", module) and not folder.has("vendor/modules.txt")
-        project = Project(
+        return Project(
             path=folder.path,
             stack=self.name,
             setup="go mod download" if downloads else None,
@@ -52,7 +76,6 @@ class Go(Stack):
             requires=version[1] if version else None,
             detected_from=tuple(folder.used),
         )
-        return [project]
 
     def stated_versions(self, folder: Folder, project: Project) -> list[Wish]:
         return versions.stated_versions(folder)

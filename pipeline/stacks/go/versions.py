@@ -28,8 +28,9 @@ GO = Tool(
 
 def stated_versions(folder: Folder) -> list[Wish]:
     """Both lines give the oldest version that will do, and Go itself only insists on the first."""
+    work = next((one for one in (folder, *folder.parents()) if "go.work" in one.entries), folder)
     return [
-        Wish("go", f">={version}", path_of(folder, name), "limit" if keyword == "go" else "preference")
-        for name in ("go.work", "go.mod")
-        for keyword, version in re.findall(r"(?m)^(go|toolchain)[ \t]+(?:go)?(\d[\d.]*)", folder.text(name))
+        Wish("go", f">={version}", path_of(one, name), "limit" if keyword == "go" else "preference")
+        for one, name in ((work, "go.work"), (folder, "go.mod"))
+        for keyword, version in re.findall(r"(?m)^(go|toolchain)[ \t]+(?:go)?(\d[\d.]*)", one.text(name))
     ]

@@ -16,6 +16,7 @@ from pipeline.environment.gateway.locks import NamedRegistry
 from pipeline.environment.gateway.registry import Registry
 from pipeline.stacks.jvm.pom import parse_xml, text_at
 from pipeline.stacks.jvm.registry import MavenRepository
+from pipeline.stacks.jvm.repositories import READERS
 
 
 class _Repositories(Ecosystem):
@@ -45,6 +46,7 @@ class _Repositories(Ecosystem):
 
 class MavenEcosystem(_Repositories):
     name = "maven"
+    lock_readers = READERS
     built_in = (
         (
             "mvn",

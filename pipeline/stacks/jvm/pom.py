@@ -1,5 +1,6 @@
 """Reads Maven's XML files, and the versions that a build asks for."""
 
+import posixpath
 import re
 from xml.etree.ElementTree import Element, ParseError
 
@@ -29,36 +30,30 @@ def text_at(element: Element, path: str) -> str:
 
 def java_releases(folder: Folder) -> list[str]:
     """What the POM and its modules compile for, as they write it."""
-    poms = _with_modules(folder)
-    properties = {
-        one.tag: (one.text or "").strip() for pom in poms[::-1] for one in pom.iterfind("properties/*")
-    }
-    names = ("maven.compiler.release", "maven.compiler.source", "maven.compiler.target", "java.version")
+    poms = list(with_modules(folder).values())
+    keys = ("release", "source", "target", "testRelease", "testSource", "testTarget")
+    names = (*(f"maven.compiler.{key}" for key in keys), "java.version", "kotlin.compiler.jvmTarget")
     found = [text_at(pom, f"properties/{name}") for pom in poms for name in names]
     for plugin in (plugin for pom in poms for plugin in pom.iterfind("build//plugin")):
         if text_at(plugin, "artifactId") == "maven-compiler-plugin":
-            found += [text_at(plugin, f"configuration/{key}") for key in ("release", "source", "target")]
-    for _ in range(3):
-        found = [
-            re.sub(r"\$\{([\w.-]+)\}", lambda name: properties.get(name[1], "")[:99], one[:99])
-            for one in found
-        ]
-    return found
+            found += [text_at(plugin, f"configuration/{key}") for key in keys]
+    return [_filled(one, poms) for one in found]
 
 
-def enforced(folder: Folder, rule: str) -> str:
-    """The range of one of the Enforcer plugin's rules, as in `[17,22)`. A bare version is a minimum."""
-    written = text_at(parse_xml(folder.text("pom.xml")), f"build//{rule}/version")
+def version_range(folder: Folder, path: str, bare: str = ">=") -> str:
+    """A range in Maven's spelling, as in `[17,22)`. `bare` goes before a version that stands alone."""
+    pom = parse_xml(folder.text("pom.xml"))
+    written = _filled(text_at(pom, path), [pom])
     if span := re.fullmatch(r"([\[(])([\d.]*), ?([\d.]*)([\])])", written):
         low = span[2] and (">=" if span[1] == "[" else ">") + span[2]
         high = span[3] and ("<=" if span[4] == "]" else "<") + span[3]
         return f"{low} {high}".strip()
-    return f">={written}" if re.fullmatch(r"[\d.]+", written) else ""
+    return bare + written if re.fullmatch(r"[\d.]+", written) else ""
 
 
-def repositories(folder: Folder) -> list[str]:
+def repositories(text: str) -> list[str]:
     """Those that the POM adds for releases."""
-    pom = parse_xml(folder.text("pom.xml"))
+    pom = parse_xml(text)
     added = [*pom.iterfind("repositories/*"), *pom.iterfind("pluginRepositories/*")]
     wanted = [
         one
@@ -97,12 +92,25 @@ def test_settings(text: str) -> object:
     return [(one.tag, (one.text or "").strip()) for part in parts for one in part.iter()] or None
 
 
-def _with_modules(folder: Folder) -> list[Element]:
-    folders, poms = {folder.path: folder}, []
-    pending = [folder]
-    for one in pending:
-        poms.append(pom := parse_xml(one.text("pom.xml")))
+def with_modules(folder: Folder) -> dict[str, Element]:
+    """By the start of their files' paths: "" for the folder's own, then `core/` and so on."""
+    poms, pending = {}, [""]
+    for start in pending:
+        poms[start] = pom = parse_xml((folder / start if start else folder).text("pom.xml"))
         for module in pom.iterfind("modules/module"):
-            if len(pending) < _MAX_MODULES and (below := one / text_at(module, ".")).path not in folders:
-                pending.append(folders.setdefault(below.path, below))
+            below = posixpath.normpath(start + text_at(module, ".").removesuffix("pom.xml")) + "/"
+            if len(pending) < _MAX_MODULES and below not in (*pending, "./"):
+                pending.append(below)
     return poms
+
+
+def _filled(text: str, poms: list[Element]) -> str:
+    """With each `${property}` written out. The first POM that sets one wins."""
+
+    def value(name: re.Match[str]) -> str:
+        found = (one for pom in poms for one in pom.iterfind("properties/*") if one.tag == name[1])
+        return next((text_at(one, ".") for one in found), "")
+
+    for _ in range(3):
+        text = re.sub(r"\$\{([\w.-]+)\}", value, text[:99])
+    return text[:99]

@@ -36,14 +36,19 @@ class MavenRepository(Registry):
             return Route(f"{package}:{artifact[3]}", lambda: answer(package, path))
         return None
 
+    def _serving(self, package: str) -> list[Upstream]:
+        """A name that an upstream's `packages` claims is asked of nobody else."""
+        listed = list(self.upstreams.serving(package))
+        return listed if listed[0].packages else listed + self.added
+
     def _page(self, package: str, path: str) -> GatewayReply:
         if checksum := self._checksums.get(path):
             return GatewayReply(checksum.encode(), "text/plain")
-        with self.downloads.page(self.upstreams.serving(package), path) as page:
+        with self.downloads.page(self._serving(package), path) as page:
             return GatewayReply(page.body, "text/plain")
 
     def _file(self, package: str, path: str) -> GatewayReply:
-        for upstream in self.upstreams.serving(package):
+        for upstream in self._serving(package):
             checksum = self._checksum(upstream, path)
             with suppress(Missing):
                 claims = hex_claims("its .sha1 file", {"sha1": checksum})

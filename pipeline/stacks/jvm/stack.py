@@ -11,10 +11,11 @@ from pipeline.environment.detection.shell import last_call
 from pipeline.environment.recipe import Project
 from pipeline.environment.stack import Installing, Stacks
 from pipeline.environment.toolchains.tool import Wish
+from pipeline.proof.findings import names
 from pipeline.proof.inline import blocks
 from pipeline.proof.stack import FailingTest, Lack, Runner, Stack
 from pipeline.sandbox.errors import printable
-from pipeline.stacks.jvm import pom, versions
+from pipeline.stacks.jvm import goal, pom, versions
 from pipeline.stacks.jvm.ci import JvmCi
 from pipeline.stacks.jvm.runners import NO_MATCH_IS_FINE, SOURCES, run_gradle, run_maven, with_options
 
@@ -32,6 +33,11 @@ _NO_TEST = (
     "-Dmaven.test.failure.ignore=true",
     *NO_MATCH_IS_FINE,
 )
+_TOOLCHAINS_XML = """mkdir -p ~/.m2 && cat >~/.m2/toolchains.xml <<END
+<toolchains><toolchain><type>jdk</type><provides><version>LINE</version></provides>
+<configuration><jdkHome>$(dirname "$(dirname "$(realpath "$(type -P javac)")")")</jdkHome></configuration>
+</toolchain></toolchains>
+END"""
 _GRADLE_SCRIPTS = ("build.gradle", "build.gradle.kts")
 _GRADLE_TEST_TASK = re.compile(
     r"""(?m)^[ \t]*(?:(?:tasks\.)?test|tasks\.\w+\W+(?:test|Test)\b[^{\n]*)\s*\{"""
@@ -39,6 +45,21 @@ _GRADLE_TEST_TASK = re.compile(
 _GRADLE_DEPENDENCY = re.compile(
     r"""["'][\w.-]+:[\w.-]+[:"']|\b(?:id|kotlin|alias|version|url|maven\w*|include\w*|libs|group)\b|[vV]ersion\w*\s*="""
 )
+
+
+def _needing_docker(folder: Folder) -> list[str]:
+    """Testcontainers often skips a test where there is no Docker, and then no failure tells of it."""
+    if "testcontainers" not in folder.sample(
+        folder.matching(r"(.*/)?pom\.xml|.*\.(gradle|kts|versions\.toml)")
+    ):
+        return []
+    files = folder.matching(rf"(.*/)?src/test/{SOURCES}")
+    folder.sample(files)  # one read for them all
+    found = [
+        posixpath.basename(path) for path in files if "import org.testcontainers" in folder.sample([path])
+    ]
+    note = f"A sandbox has no Docker, so what uses Testcontainers ({names(found)}) is skipped or fails; "
+    return [note + "give those tests a server from `services` instead."] if found else []
 
 
 class _Jvm(Stack):
@@ -109,14 +130,16 @@ class Maven(_Jvm):
     runners = {"maven": Runner(run_maven)}
 
     def detect(self, folder: Folder, given: Commands, stacks: Stacks) -> list[Project]:
-        folder.has("pom.xml")
-        test = self.runnable(given.test or "")
+        test, left_out = goal.test_command(folder)
+        remedy = f"to run them, set {Project(folder.path).setting('test')}"
+        notes = [f"{note}; {remedy}." for note in left_out if given.test is None]
         project = Project(
             path=folder.path,
             stack=self.name,
-            setup=self._without_tests(test),
-            test="mvn test",
+            setup=self._without_tests(test if given.test is None else self.runnable(given.test)),
+            test=test,
             detected_from=tuple(folder.used),
+            notes=(*notes, *_needing_docker(folder)),
         )
         return [project]
 
@@ -133,6 +156,12 @@ class Maven(_Jvm):
 
         return MavenEcosystem()
 
+    def prepare(self, installing: Installing, project: Project) -> None:
+        """As CI's set-up action does. A build that names a toolchain finds none without this file."""
+        if project.stack == self.name and (java := installing.toolchains.of([project]).get("java")):
+            line = "1.8" if java.version[0] == 8 else java.version[0]
+            installing.run(project, _TOOLCHAINS_XML.replace("LINE", str(line)))
+
     def after_setup(self, installing: Installing, project: Project) -> None:
         if project.runner == "maven" and project.setup and "setup" in project.given:
             installing.run(project, self._without_tests(project.test or ""))
@@ -142,10 +171,8 @@ class Maven(_Jvm):
             r"(?m)^\S*ERROR\S* +(?:\S*ERROR\S* +)?((?:Failed to|Plugin|Non-|Unresolv).*(?:\n.*){0,2})", output
         )
         said = printable(re.sub(r"\[ERROR\]|-> \[Help.*(?s:.*)", "", error[1])[:400]) if error else ""
-        if re.search("(?i)resolv", said) and (added := pom.repositories(folder)):
-            said += (
-                f"; pom.xml names {printable(', '.join(added))}, which the operator can add to gateway.maven"
-            )
+        if re.search(r"--- (maven-)?jar(-plugin)?:", output):
+            said += '; `test = "mvn test"` would stop before packaging'
         return said
 
     def test_settings(self, name: str, read: Callable[[], str]) -> object:
@@ -163,7 +190,7 @@ class Maven(_Jvm):
 class Gradle(_Jvm):
     name = "gradle"
     wrapper = "gradlew"
-    tools = (versions.GRADLE, versions.JAVA)
+    tools = (versions.GRADLE, versions.JAVA, versions.GRADLE_JDK)
     manifests = (*_GRADLE_SCRIPTS, "settings.gradle", "settings.gradle.kts")
     dependency_files = {
         r"[^/]*\.gradle(\.kts)?": lambda text: [
@@ -184,12 +211,21 @@ class Gradle(_Jvm):
         ):
             note = f"{folder.path} is an Android build, which needs its SDK; set `image` and `test`."
             return [Project(folder.path, notes=(note,))]
+        files = folder.matching(rf"(.*/)?src/([a-z]\w*Test|it|integration|e2e)/{SOURCES}")
+        notes = []
+        if given.test is None and (
+            others := sorted({re.sub(r"(src/\w+)/.*", r"\1", path) for path in files})
+        ):
+            remedy = f"to run them, set {Project(folder.path).setting('test')} to `gradle check`"
+            notes.append(f"`gradle test` may leave out the tests in {names(others)}; {remedy}.")
         project = Project(
             path=folder.path,
             stack=self.name,
             setup="gradle fixboxDependencies",
             test="gradle test",
             detected_from=tuple(folder.used),
+            wishes=tuple(one for one in versions.stated_for_gradle(folder) if one.tool == "gradle_jdk"),
+            notes=(*notes, *_needing_docker(folder)),
         )
         return [project]
 

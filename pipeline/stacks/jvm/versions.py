@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 
-from pipeline.environment.detection.folder import Folder
+from pipeline.environment.detection.folder import Folder, table
 from pipeline.environment.toolchains.stated import path_of
 from pipeline.environment.toolchains.tool import Tool, Toolchain, Wish
-from pipeline.environment.toolchains.versions import Version, version_in
+from pipeline.environment.toolchains.versions import Range, Version, version_in
+from pipeline.proof.inline import blocks
 from pipeline.stacks.jvm import pom
 
 _LONG_TERM = (8, 11, 17, 21, 25)
@@ -20,7 +22,8 @@ _FIRST_GRADLE_FOR = {
     22: (8, 8),
     25: (9, 1),
 }
-_GRADLE_TOOLCHAIN = r"""(?:JavaLanguageVersion\.of|jvmToolchain)\s*\(\s*["']?(\d+)"""
+_GRADLE_TOOLCHAIN = r"(?:JavaLanguageVersion\.of|jvmToolchain)\s*\((.{1,100})"
+_FOR_ONE_TASK = re.compile(r"\b(?:launcherFor|compilerFor|javadocToolFor)\s*\{")
 _GRADLE_RELEASE = (
     r"""(?:(?:source|target)Compatibility|options\.release)\W+(?:set\(|JavaVersion\.VERSION_)?(\d[\d._]*)"""
 )
@@ -52,6 +55,14 @@ JAVA = Tool(
     version_files=(".java-version",),
     in_numbers=_java_in_numbers,
 )
+# Gradle runs on `java`, and may compile and test with a version that it could not run on.
+GRADLE_JDK = replace(
+    JAVA,
+    name="gradle_jdk",
+    on_path=False,
+    variables=lambda java: {"FIXBOX_JDK": _java_home(java)["JAVA_HOME"]},
+    version_files=(),
+)
 MAVEN = Tool(
     name="maven",
     title="Maven",
@@ -80,25 +91,52 @@ def stated_for_maven(folder: Folder) -> list[Wish]:
     return [
         *_sdkman(folder),
         _wrapper(folder, "maven", ".mvn/wrapper/maven-wrapper.properties"),
-        Wish("maven", pom.enforced(folder, "requireMavenVersion"), file, "limit"),
-        Wish("java", pom.enforced(folder, "requireJavaVersion"), file, "limit"),
+        Wish("maven", pom.version_range(folder, "build//requireMavenVersion/version"), file, "limit"),
+        Wish("maven", pom.version_range(folder, "prerequisites/maven"), file, "limit"),
+        Wish("java", pom.version_range(folder, "build//requireJavaVersion/version"), file, "limit"),
+        Wish("java", pom.version_range(folder, "build//toolchains/jdk/version", bare=""), file, "limit"),
         *_for_release(pom.java_releases(folder), file),
     ]
 
 
 def stated_for_gradle(folder: Folder) -> list[Wish]:
-    scripts = folder.sample(folder.matching(r".*\.gradle(\.kts)?"))
+    scripts = folder.sample(folder.matching(r".*\.gradle(\.kts)?|(buildSrc|build-logic)/.*\.(kt|groovy)"))
     source = path_of(folder, folder.has("build.gradle.kts") or "build.gradle")
     wrapper = _wrapper(folder, "gradle", "gradle/wrapper/gradle-wrapper.properties")
-    exact = max(re.findall(_GRADLE_TOOLCHAIN, scripts), key=version_in, default="")
+    daemon = "gradle/gradle-daemon-jvm.properties"
+    own = "".join(re.findall(r"(?m)^toolchainVersion\s*=\s*(\d+)", folder.text(daemon))[:1])
+    runs_on = _javas_for(version_in(wrapper.versions))
+    exact = _gradle_toolchain(folder, scripts)
+    fits = Range.parse(own or runs_on or "*")
+    apart = bool(exact and fits and version_in(exact) not in fits)
     releases = [text.replace("_", ".") for text in re.findall(_GRADLE_RELEASE, scripts)]
     return [
         *_sdkman(folder),
         wrapper,
-        Wish("java", exact, source, "limit"),
+        Wish("java", own, path_of(folder, daemon), "limit"),
+        Wish("gradle_jdk" if apart else "java", exact, source, "limit"),
         *([] if exact else _for_release(releases, source)),
-        Wish("java", _javas_for(version_in(wrapper.versions)), wrapper.source),
+        Wish("java", runs_on, wrapper.source, "limit" if apart else "preference"),
     ]
+
+
+def _gradle_toolchain(folder: Folder, scripts: str) -> str:
+    """The newest that a project compiles with. One that a single task asks for is not the project's."""
+    for block in list(blocks(scripts, _FOR_ONE_TASK, "{", "}")):
+        scripts = scripts.replace(block, "")
+    catalog = table(folder.toml("gradle/libs.versions.toml"), "versions")
+    assigned = re.findall(
+        r"""(?<![\w.])([\w.]+)(?:: \w+)?\s*=\s*["']?(\d\d?)\b(?!\.)""",
+        f"{scripts}\n{folder.text('gradle.properties')}",
+    )
+    values = {f"libs.versions.{re.sub('[-_]', '.', name)}": str(value) for name, value in catalog.items()}
+    values |= dict(assigned)
+    found = []
+    for argument in re.findall(_GRADLE_TOOLCHAIN, scripts):
+        words = re.findall(r"[\w.]+", re.sub(r"\.(get|to[A-Z]\w+)\(", " ", argument.partition(")")[0]))
+        spelled = (values.get(word) or values.get(word.rpartition(".")[2], word) for word in words)
+        found += [number for number in spelled if re.fullmatch(r"[0-9]{1,2}", number)][:1]
+    return max(found, key=int, default="")
 
 
 def _for_release(releases: Iterable[str], source: str) -> list[Wish]:

@@ -62,6 +62,8 @@ def follow(empty):
         (NODE, [sets_up("node", "18.x"), "npm run test:ci"], {"node": "18.x"}),
         (NODE, [sets_up("node", "18.x"), "npm run build"], {}),
         ({"pom.xml": "<project/>"}, [sets_up("java", "11"), "./mvnw -B verify"], {"java": "11"}),
+        ({"pom.xml": "<project/>"}, [sets_up("java", "11"), "mvn -V --batch-mode"], {"java": "11"}),
+        ({"pom.xml": "<project/>"}, [sets_up("java", "11"), "mvn -B -v"], {}),
         (GO, [sets_up("go", "1.21"), "go test -race ./..."], {"go": "1.21"}),
         (RUST, [{"uses": "dtolnay/rust-toolchain@1.80.0"}, "cargo test"], {"rust": "1.80.0"}),
         (RUST, [{"uses": "dtolnay/rust-toolchain@stable"}, "cargo test"], {}),
@@ -271,3 +273,20 @@ def test_a_linter_that_failed_its_trial_fixes_nothing(follow, ran, on_a_change, 
     found, notes = with_working_linters(found, {".: ruff check": ran}, on_a_change=on_a_change)
     assert (found.projects[0].lint, found.projects[0].autofix) == (lint, ())
     assert [said in note for note in notes] == [True] * bool(said)
+
+
+@pytest.mark.parametrize(
+    ("steps", "options", "named"),
+    [
+        (["cargo test --verbose --all-features"], " --all-features", False),
+        (["cargo test", "cargo test --features 'a b/c' -- --nocapture"], " --features a,b/c", True),
+        (["cargo hack test --each-feature"], " --all-features", True),
+        (["cargo test --no-default-features --features a"], "", True),
+        (["cargo test -p other --features a"], "", True),
+        (["cargo +nightly test --all-features"], "", True),
+        (["sudo apt-get install libgtk-3-dev", "cargo test --all-features"], "", True),
+    ],
+)
+def test_a_crate_is_tested_with_the_features_that_ci_turns_on(follow, steps, options, named):
+    (project,) = follow(RUST, job(*steps)).projects
+    assert (project.test, bool(project.notes)) == (f"cargo test{options}", named)

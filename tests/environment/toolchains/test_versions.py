@@ -30,6 +30,7 @@ OFFERED = {
     "go": "1.21.13 1.22.3 1.22.12 1.26.3",
     "rust": "1.60.0 1.75.0 1.85.1 1.96.0",
     "java": "8.0.472 11.0.30 17.0.18 20.0.2 21.0.2 21.0.10 25.0.2",
+    "gradle_jdk": "11.0.30 17.0.18",
     "maven": "3.6.3 3.8.7 3.9.6 3.9.16",
     "gradle": "6.8.2 7.4.2 8.9.0 8.11.1 9.3.1",
     "postgresql": "15.1 16.14 18.6",
@@ -37,6 +38,7 @@ OFFERED = {
 PYTHON = {"test_a.py": "import unittest"}
 NODE = {"package.json": '{"scripts": {"test": "node --test"}}'}
 CRATE = {"Cargo.toml": "[package]\nname = 'a'\n"}
+OLD_RUST = {"rust-toolchain": "1.75"}
 
 
 def package(**keys):
@@ -167,6 +169,36 @@ def test_requires_python_means_what_it_means_to_pip(empty, text, version):
             | wrapper("gradle", "gradle-6.3-all.zip"),
             {"gradle": "6.8.2", "java": "11.0.30"},
         ),
+        (pom("<prerequisites><maven>3.9.7</maven></prerequisites>"), {"maven": "3.9.16", "java": "17.0.18"}),
+        (
+            pom(
+                "<properties><v>11</v></properties><build><toolchains><jdk><version>${v}</version></jdk></toolchains></build>"
+            ),
+            {"maven": "3.9.16", "java": "11.0.30"},
+        ),
+        (
+            {"build.gradle": "JavaLanguageVersion.of(11)\nlauncherFor { JavaLanguageVersion.of(21) }"},
+            {"gradle": "8.11.1", "java": "11.0.30"},
+        ),
+        (
+            {
+                "build.gradle.kts": "jvmToolchain(libs.versions.jdk.target.get().toInt())",
+                "gradle/libs.versions.toml": "[versions]\njdk-target = '21'",
+            },
+            {"gradle": "8.11.1", "java": "21.0.10"},
+        ),
+        (
+            {"build.gradle": "JavaLanguageVersion.of(project.jdk as int)", "gradle.properties": "jdk=21\r\n"},
+            {"gradle": "8.11.1", "java": "21.0.10"},
+        ),
+        (
+            {"build.gradle": "", "gradle/gradle-daemon-jvm.properties": "toolchainVersion=21"},
+            {"gradle": "8.11.1", "java": "21.0.10"},
+        ),
+        (
+            {"build.gradle": "JavaLanguageVersion.of(11)"} | wrapper("gradle", "gradle-9.3.1-bin.zip"),
+            {"gradle": "9.3.1", "java": "17.0.18", "gradle_jdk": "11.0.30"},
+        ),
         ({"go.mod": "module a\ngo 1.22.0\n", ".go-version": "1.22.3"}, {"go": "1.22.3"}),
         ({"go.mod": "module a\ngo 1.21\ntoolchain go1.22.3\n"}, {"go": "1.26.3"}),
         (CRATE | {"rust-toolchain": "1.75\n"}, {"rust": "1.75.0"}),
@@ -185,6 +217,18 @@ def test_each_place_that_states_a_version(choose, files, expected):
         (PYTHON | {".python-version": "my-virtualenv"}, "3.12.9", "Python my-virtualenv, which names no"),
         (PYTHON | {".python-version": "2.7"}, "3.12.9", "Fixbox works with >=3.6"),
         (NODE | {".nvmrc": "evil::nodejs=22"}, "22.22.3", "names no release"),
+        (CRATE | OLD_RUST | {"Cargo.lock": "version = 4\r\n"}, "1.96.0", "(Cargo.lock's format) rules out"),
+        (
+            OLD_RUST
+            | {"Cargo.toml": "workspace.members = ['*']", "a/Cargo.toml": "package.rust-version = '1.80'"},
+            "1.96.0",
+            "(a/Cargo.toml's rust-version) rules out",
+        ),
+        (
+            {"go.work": "go 1.22", "a/go.mod": "", "a/.go-version": "1.21"},
+            "1.26.3",
+            ">=1.22 (go.work) rules out",
+        ),
         (CRATE | {"rust-toolchain": "nightly-2024-01-01"}, "1.96.0", "Rust nightly-2024-01-01, which"),
     ],
 )

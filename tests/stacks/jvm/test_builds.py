@@ -9,8 +9,6 @@ from pipeline.proof.suite import run_suite
 from tests.fakes.registries import Registries
 from tests.proof.bench import Bench, outcomes
 
-pytestmark = pytest.mark.full
-
 SUM = "core/src/main/java/acme/Sum.java"
 SUM_TEST = "core/src/test/java/acme/SumTest.java"
 CART_TEST = "app/src/test/java/acme/CartTest.java"
@@ -61,6 +59,7 @@ def home(tmp_path_factory):
     return tmp_path_factory.mktemp("home")
 
 
+@pytest.mark.full
 def test_maven(tmp_path, home):
     root = """<groupId>acme</groupId><version>1</version><packaging>pom</packaging>
         <modules><module>core</module><module>app</module></modules>
@@ -88,6 +87,7 @@ def test_maven(tmp_path, home):
     }
 
 
+@pytest.mark.slow
 def test_gradle(tmp_path, home):
     jar = io.BytesIO()
     marker = pom("acme.nothing.gradle.plugin", "<groupId>acme.nothing</groupId><version>1</version>")
@@ -129,3 +129,50 @@ def test_gradle(tmp_path, home):
         assert {case.file for case in selected.cases.values()} == {CART_TEST}
         assert len(selected.cases) == 4 and "known FAILED" not in selected.output
         assert workspace.patch() == b""
+
+
+@pytest.mark.slow
+def test_maven_with_a_sibling_s_jar_an_integration_test_and_a_toolchain(tmp_path, home):
+    def plugin(name, version, goals, settings=""):
+        runs = "".join(f"<goal>{goal}</goal>" for goal in goals.split())
+        return f"""<build><plugins><plugin><artifactId>maven-{name}-plugin</artifactId>
+            <version>{version}</version><executions><execution><goals>{runs}</goals></execution></executions>
+            <configuration>{settings}</configuration></plugin></plugins></build>"""
+
+    root = """<groupId>acme</groupId><version>1</version><packaging>pom</packaging>
+        <modules><module>core</module><module>app</module></modules>
+        <properties><maven.compiler.release>21</maven.compiler.release></properties>"""
+    root += plugin(
+        "toolchains", "3.1.0", "toolchain", "<toolchains><jdk><version>21</version></jdk></toolchains>"
+    )
+    test = """package acme;
+        public class %s { @org.junit.Test public void jar() {
+            String place = Sum.class.getResource("Sum.class").toString();
+            org.junit.Assert.assertTrue(place, place.startsWith("jar:"));
+        } }"""
+    failsafe = plugin("failsafe", "3.2.5", "integration-test verify")
+    files = {
+        SUM: SOURCES[SUM],
+        "pom.xml": pom("shop", root),
+        "core/pom.xml": pom("core", ""),
+        "app/pom.xml": pom("app", "", "acme:core:1", "junit:junit:4.13.2").replace(
+            "</proj", f"{failsafe}</proj"
+        ),
+        **{f"app/src/test/java/acme/{name}.java": test % name for name in ("JarTest", "JarIT")},
+    }
+    found = outcomes(Bench(tmp_path, files, home=home).suite())
+    assert found == {"app: acme.JarTest.jar": "passed", "app: acme.JarIT.jar": "passed"}
+
+
+@pytest.mark.slow
+def test_gradle_tests_on_a_java_that_it_cannot_run_on(tmp_path, home):
+    files = {
+        "gradle/wrapper/gradle-wrapper.properties": "distributionUrl=https://example.test/gradle-9.3.1-bin.zip",
+        "build.gradle": """plugins { id 'java' }
+            repositories { mavenCentral() }
+            java { toolchain { languageVersion = JavaLanguageVersion.of(11) } }
+            dependencies { testImplementation 'junit:junit:4.13.2' }""",
+        "src/test/java/OldTest.java": """public class OldTest { @org.junit.Test public void eleven() {
+            org.junit.Assert.assertEquals(11, Runtime.version().feature()); } }""",
+    }
+    assert outcomes(Bench(tmp_path, files, home=home).suite()) == {"OldTest.eleven": "passed"}

@@ -98,3 +98,63 @@ def test_a_failure_is_judged_by_its_innermost_cause(recipe, cause, status):
     suite = SuiteResult(cases={"a.B.c": CaseResult(outcome="failed", failure=trace)})
     found = diagnose(suite, recipe({"pom.xml": POM}), stacks())
     assert (found.status, found.failures[0].error) == (status, cause)
+
+
+def plugin(name, inside=""):
+    return f"<build><plugins><plugin><artifactId>{name}</artifactId>{inside}</plugin></plugins></build>"
+
+
+def needs(name, inside=""):
+    return f"<dependencies><dependency><artifactId>{name}</artifactId>{inside}</dependency></dependencies>"
+
+
+FAILSAFE = plugin("maven-failsafe-plugin")
+SHOP_IT = {"app/src/test/java/ShopIT.java": ""}
+MODULAR = {"app/src/main/java/module-info.java": ""}
+
+
+@pytest.mark.parametrize(
+    ("core", "app", "files", "goal", "named"),
+    [
+        ("", needs("core"), {}, "test", ""),
+        ("", needs("core", "<type>test-jar</type>"), {}, "test", ""),
+        (plugin("maven-shade-plugin"), "", {}, "test", ""),
+        (plugin("maven-shade-plugin"), needs("core"), {}, "package", ""),
+        ("", needs("core", "<classifier>assets</classifier>"), {}, "package", ""),
+        ("", needs("core") + plugin("maven-dependency-plugin", "<goal>unpack</goal>"), {}, "package", ""),
+        ("", needs("core"), MODULAR, "package", ""),
+        ("", needs("core"), MODULAR | {"core/src/main/java/module-info.java": ""}, "test", ""),
+        ("", FAILSAFE, {}, "test", ""),
+        ("", FAILSAFE, SHOP_IT, "verify", ""),
+        ("", FAILSAFE + needs("testcontainers"), SHOP_IT, "test", "(ShopIT), because they may need Docker"),
+        (
+            "",
+            f"<profiles><profile>{FAILSAFE}</profile></profiles>",
+            SHOP_IT,
+            "test",
+            "(ShopIT), because no POM",
+        ),
+        (
+            "",
+            needs("testcontainers"),
+            {"app/src/test/java/DbTest.java": "import org.testcontainers.A;", "app/src/test/java/B.java": ""},
+            "test",
+            "Testcontainers (DbTest.java)",
+        ),
+    ],
+)
+def test_maven_goes_as_far_as_the_tests_need_and_names_the_rest(recipe, core, app, files, goal, named):
+    modules = "<modules><module>core</module><module>./app/pom.xml</module><module>.</module></modules>"
+    poms = {
+        f"{name}/pom.xml".lstrip("/"): f"<project><artifactId>{name}</artifactId>{inside}</project>"
+        for name, inside in {"": modules, "core": core, "app": app}.items()
+    }
+    (project,) = recipe(poms | files).projects
+    assert project.test.split()[1] == goal and goal in project.setup.split()
+    assert [named in note for note in project.notes] == [True] * bool(named)
+
+
+def test_gradle_s_other_suites_are_named(recipe):
+    files = {"build.gradle": "", "src/test/java/A.java": "", "api/src/integrationTest/java/B.java": ""}
+    (note,) = recipe(files).projects[0].notes
+    assert "the tests in api/src/integrationTest;" in note and "`gradle check`" in note

@@ -8,6 +8,7 @@ from pipeline.config.settings import Settings
 from pipeline.environment.gateway.server import Gateway
 from pipeline.stacks.jvm.ecosystem import MavenEcosystem
 from pipeline.wiring import stacks
+from tests.fakes.registries import Registries
 
 JAR = "com/acme/cart/1.0/cart-1.0.jar"
 
@@ -79,3 +80,42 @@ def test_the_default_repository_is_read_from_a_layer(tmp_path):
     with zipfile.ZipFile(home / "lib/maven-model-builder-3.jar", "w") as jar:
         jar.writestr("org/apache/maven/model/pom-4.0.0.xml", "<url>https://central.example/m2</url>")
     assert MavenEcosystem().default_urls_in(tmp_path) == ["https://central.example/m2"]
+
+
+def test_the_repositories_that_a_build_adds_are_named_before_setup(session):
+    files = {
+        "core/pom.xml": """<project><repositories>
+            <repository><id>a</id><url>https://vendor.example/m2</url></repository>
+            <repository><id>b</id><url>https://repo1.example/maven2/</url></repository></repositories>
+            <distributionManagement><repository><url>https://out.example/</url></repository>
+            </distributionManagement></project>""",
+        "build.gradle": """repositories { mavenCentral()
+            // maven { url 'https://old.example/' }
+            maven { url 'https://groovy.example/m2' } }
+            publishing { repositories { maven { url 'https://out.example/' } } }
+            pom { url = 'https://home.example/' }""",
+        "settings.gradle.kts": 'repositories { maven("https://a.example"); '
+        'maven { url = uri("https://b.example") } }',
+    }
+    session.expect({path: text.encode() for path, text in files.items()})
+    assert session.off_the_list == {
+        "vendor.example": "core/pom.xml",
+        "groovy.example": "build.gradle",
+        "a.example": "settings.gradle.kts",
+        "b.example": "settings.gradle.kts",
+    }
+    assert [session.rewrite(path, text.encode(), 1) for path, text in files.items()] == [None] * 3
+
+
+def test_an_allowed_one_is_asked_last_and_never_for_a_name_that_an_upstream_claims(tmp_path, registries):
+    own = "com/ours/pay/1/pay-1.jar"
+    with Registries(authenticated=False) as vendor:
+        vendor.add_maven(JAR, b"the vendor's"), vendor.add_maven(own, b"an impostor")
+        (usual,) = registries.settings()["maven"]
+        gateway = {"maven": [usual | {"packages": ["com.ours:*"]}, usual], "allowed_hosts": [vendor.url]}
+        with Gateway(Settings(home=tmp_path, gateway=gateway), stacks().ecosystems()).open() as session:
+            session.expect(
+                {"build.gradle": f"repositories {{ maven {{ url '{vendor.url}/maven' }} }}".encode()}
+            )
+            assert (get(session, own)[0], vendor.requests, session.off_the_list) == (404, [], {})
+            assert get(session, JAR) == (200, b"the vendor's")
