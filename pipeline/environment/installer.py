@@ -149,7 +149,7 @@ class Installer:
         for stack in self.stacks:
             stack.install_tools(self, project)
         self.progress(f"Setting up{'' if project.path == '.' else f' {project.path}'}: {project.setup}")
-        self.require(project, project.setup or "")
+        self.stacks.named(project.stack).set_up(self, project)
         self._after_setup(project)
 
     def _after_setup(self, project: Project) -> None:
@@ -163,7 +163,9 @@ class Installer:
         return self.sandbox.run(command, cwd=project.folder, env=env, timeout=timeout)
 
     def require(self, project: Project, command: str) -> None:
-        result = self.run(project, command)
+        self.judge(project, self.run(project, command))
+
+    def judge(self, project: Project, result: "CommandResult") -> None:
         if result.status or (self._session and self._session.problems):
             self.progress("\n".join(result.output.strip().split("\n")[-30:]))
             said = self.stacks.named(project.stack).setup_error(result.output, self.root / project.path)

@@ -36,6 +36,9 @@ class Installing(Protocol):
     def require(self, project: Project, command: str) -> None:
         """Runs a command whose failure stops setup."""
 
+    def judge(self, project: Project, result: "CommandResult") -> None:
+        """Stops setup if a command failed, or the gateway has refused something."""
+
 
 @dataclass(frozen=True)
 class Activation:
@@ -135,6 +138,10 @@ class StackSetup:
 
     def install_tools(self, installing: Installing, project: Project) -> None:
         """Just before a project's `setup` command."""
+
+    def set_up(self, installing: Installing, project: Project) -> None:
+        """Runs the `setup` command of a project of this stack."""
+        installing.require(project, project.setup or "")
 
     def install_linter(self, installing: Installing, project: Project, linter: Linter) -> None:
         """Apart from the project's dependencies, once every project is set up. A failure stops nothing."""

@@ -8,8 +8,10 @@ with Registries() as registries:
 import base64
 import gzip
 import hashlib
+import io
 import json
 import re
+import tarfile
 import threading
 from contextlib import suppress
 from dataclasses import dataclass
@@ -121,6 +123,21 @@ class Registries:
             }
         )
         return published
+
+    def add_sdist(self, name, files):
+        archive = io.BytesIO()
+        with tarfile.open(fileobj=archive, mode="w:gz") as tar:
+            for path, text in files.items():
+                member = tarfile.TarInfo(f"{name}-1.0.0/{path}")
+                member.size = len(text.encode())
+                tar.addfile(member, io.BytesIO(text.encode()))
+        published = self._publish(f"/pypi/packages/{name}-1.0.0.tar.gz", archive.getvalue())
+        listed = {
+            "filename": published.filename,
+            "url": published.url,
+            "hashes": {"sha256": published.sha256},
+        }
+        self.python_files.setdefault(name, []).append(listed)
 
     def add_npm(self, name, version="1.0.0", files=None, dependencies=None):
         manifest = {"name": name, "version": version, "dependencies": dependencies or {}}

@@ -24,7 +24,7 @@ _DJANGO_SETTINGS = r".*(settings|config|conf)[^/]*(/[^/]+)?\.py"
 _NEEDS_INSTALLING = {"**", "cmdclass", "entry_points", "install_requires", "package_dir", "scripts"}
 _NATIVE_KEYWORDS = {"ext_modules", "cffi_modules", "rust_extensions"}
 _NATIVE_BACKENDS = ("maturin", "mesonpy", "scikit_build")
-_PIP = "python -m pip install"
+PIP = "python -m pip install"
 
 
 def detect(folder: Folder, given: Commands) -> list[Project]:
@@ -59,10 +59,8 @@ def detect(folder: Folder, given: Commands) -> list[Project]:
     steps = _install(folder, declared, needs, tools, native)
     if native:
         builders = strings(pyproject, "build-system", "requires") or ["setuptools", "wheel"]
-        steps.append(f"{_PIP} {shlex.join(builders)}")
-    rebuild = (
-        f"{_PIP} --quiet --no-deps --no-build-isolation -e ." if native and given.setup is None else None
-    )
+        steps.append(f"{PIP} {shlex.join(builders)}")
+    rebuild = f"{PIP} --quiet --no-deps --no-build-isolation -e ." if native and given.setup is None else None
     project = Project(
         path=folder.path,
         stack="python",
@@ -208,7 +206,7 @@ def _install(folder: Folder, declared: Declared, needs: Needs, tools: list[str],
         command += [*_each("--extras", extras), *_each("--with", groups)]
         command += [] if _has_own_package(folder, declared.name) else ["--no-root"]
     relock = ["poetry lock --no-interaction"] if not uv and poetry_lock_is_stale(folder) else []
-    return [*relock, shlex.join(command), *([f"{_PIP} {shlex.join(dict.fromkeys(rest))}"] if rest else [])]
+    return [*relock, shlex.join(command), *([f"{PIP} {shlex.join(dict.fromkeys(rest))}"] if rest else [])]
 
 
 def _with_pip(folder: Folder, declared: Declared, needs: Needs, tools: list[str], native: bool) -> list[str]:
@@ -222,7 +220,7 @@ def _with_pip(folder: Folder, declared: Declared, needs: Needs, tools: list[str]
     named = [word for line in dict.fromkeys(lines) for word in _arguments(line)]
     # Files go first and alone: pip refuses to mix hashed requirements with others, and pins may conflict.
     calls = [*(["-r", path] for path in files), [*itself, *named, *tools]]
-    return [f"{_PIP} {shlex.join(arguments)}" for arguments in calls if arguments]
+    return [f"{PIP} {shlex.join(arguments)}" for arguments in calls if arguments]
 
 
 def _is_package(folder: Folder) -> bool:

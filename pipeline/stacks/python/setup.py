@@ -15,6 +15,7 @@ from pipeline.environment.stack import Activation, Installing, Stacks, StackSetu
 from pipeline.environment.toolchains.tool import Wish
 from pipeline.stacks.python import detection, versions, virtualenv
 from pipeline.stacks.python.ci import PythonCi
+from pipeline.stacks.python.installing import set_up
 from pipeline.stacks.python.manifests import DEPENDENCY_FILES
 
 if TYPE_CHECKING:
@@ -113,6 +114,9 @@ class PythonSetup(StackSetup):
 
     def install_tools(self, installing: Installing, project: Project) -> None:
         virtualenv.install_managers(installing, project)
+
+    def set_up(self, installing: Installing, project: Project) -> None:
+        set_up(installing, project)
 
     def install_linter(self, installing: Installing, project: Project, linter: Linter) -> None:
         virtualenv.install_linter(installing, project, linter)

@@ -3,12 +3,18 @@
 import hashlib
 import posixpath
 import shlex
+import sysconfig
+from contextlib import suppress
 from importlib.resources import files
+from pathlib import Path
 
 from pipeline.environment.activation import TOOLS
 from pipeline.environment.recipe import Linter, Project
 from pipeline.environment.stack import Installing
 
+UV = "/tmp/.fixbox-uv"
+# pip reads none of uv's settings, and compiles what it installs.
+UV_AS_PIP = f"{UV} pip install --no-config --no-sources --no-cache --compile-bytecode --link-mode hardlink"
 _REVIVED = "The pinned pytest does not start on this Python, so it was updated; {setting} overrides that."
 
 
@@ -31,21 +37,34 @@ def make_venv(installing: Installing, project: Project) -> None:
         installing.require(project, _script(installing, python, "make_venv.py", venv, *options))
 
 
+def has_uv(installing: Installing, project: Project) -> bool:
+    """Fixbox's own copy, so no registry has to serve one. An image with another C library cannot run it."""
+    if installing.run(project, f"[[ -e {UV} ]]").status:
+        with suppress(FileNotFoundError):
+            installing.sandbox.write(
+                UV, Path(sysconfig.get_path("scripts"), "uv").read_bytes(), executable=True
+            )
+    return not installing.run(project, f"{UV} --version").status
+
+
 def install_managers(installing: Installing, project: Project) -> None:
     for program in ("uv", "poetry", "pdm", "pipenv"):
         if program in project.words and installing.run(project, f"command -v {program}").status:
             installing.progress(f"Installing {program}")
-            venv = f"{TOOLS}/{program}"
-            steps = [_script(installing, "python3", "make_venv.py", venv, "--pip"), f"mkdir -p {TOOLS}/bin"]
-            steps += [f"{venv}/bin/pip install {program}", f"ln -s {venv}/bin/{program} {TOOLS}/bin/"]
-            installing.require(project, " && ".join(steps))
+            installing.require(project, _tool_installer(installing, project, program, program))
 
 
 def install_linter(installing: Installing, project: Project, linter: Linter) -> None:
-    venv = f"{TOOLS}/{linter.program}"
-    steps = [_script(installing, "python3", "make_venv.py", venv, "--pip"), f"mkdir -p {TOOLS}/bin"]
-    steps.append(f"{venv}/bin/pip install --retries 1 {shlex.quote(linter.package)}")
-    installing.run(project, " && ".join([*steps, f"ln -s {venv}/bin/{linter.program} {TOOLS}/bin/"]))
+    installing.run(project, _tool_installer(installing, project, linter.program, linter.package))
+
+
+def _tool_installer(installing: Installing, project: Project, program: str, package: str) -> str:
+    venv = f"{TOOLS}/{program}"
+    install = f"{venv}/bin/pip install --retries 1 {shlex.quote(package)}"
+    if has_uv(installing, project):
+        install = f"{{ {UV_AS_PIP} --python {venv} {shlex.quote(package)} || {install}; }}"
+    steps = [_script(installing, "python3", "make_venv.py", venv, "--pip"), f"mkdir -p {TOOLS}/bin", install]
+    return " && ".join([*steps, f"ln -s {venv}/bin/{program} {TOOLS}/bin/"])
 
 
 def revive_pytest(installing: Installing, project: Project) -> None:

@@ -2,6 +2,7 @@
 
 import pytest
 
+from pipeline.environment.setup_failure import SetupFailed
 from pipeline.proof.suite import run_suite
 from tests.fakes.registries import Registries
 from tests.stacks.installs import assert_red_then_green
@@ -92,3 +93,34 @@ def test_poetry(online):
         "[tool.poetry.group.dev.dependencies]\npytest = '^8'\n"
     )
     assert_red_then_green(online, online.prepare(PYTHON | {"pyproject.toml": manifest}), PYTHON_FIX)
+
+
+def installer_of(environment, package):
+    with environment.open() as workspace:
+        return workspace.run(f"cat /env/venv/lib/*/site-packages/{package}-*/INSTALLER").output.strip()
+
+
+def test_uv_stands_in_for_pip_unless_the_result_could_differ(make_site):
+    files = {"requirements.txt": "six\n", "test_x.py": "import six, unittest\n"}
+    with Registries(authenticated=False) as registries:
+        registries.add_wheel("six")
+        index = f"{registries.url}/pypi/simple"
+        site = make_site({"pypi": [{"url": index}]})
+        # pip reads none of uv's settings.
+        assert installer_of(site.prepare(files | {"uv.toml": "no-index = true"}), "six") == "uv"
+        assert installer_of(site.prepare({"requirements.txt": f"-i {index}\nsix\n"}), "six") == "pip"
+
+
+def test_a_package_that_does_not_build_stops_setup_only_if_the_code_imports_it(make_site):
+    backend = "[build-system]\nrequires = []\nbuild-backend = 'build'\nbackend-path = ['.']\n"
+    sources = {"pyproject.toml": backend, "build.py": "raise SystemExit('error: no pg_config')"}
+    files = {"requirements.txt": "six\ndriver\n", "test_x.py": "import six, unittest\n"}
+    with Registries(authenticated=False) as registries:
+        registries.add_wheel("six")
+        registries.add_sdist("driver", sources)
+        site = make_site({"pypi": [{"url": f"{registries.url}/pypi/simple"}]})
+        environment = site.prepare(files)
+        assert "cannot be built here and no code imports: driver." in environment.notes[0]
+        assert installer_of(environment, "six") == "uv"
+        with pytest.raises(SetupFailed, match="no pg_config"):
+            site.prepare({"requirements.txt": "driver\nsix>0\n", "app.py": "import driver\n"})
