@@ -9,11 +9,44 @@ _NAMES_SHOWN = 5
 
 
 @dataclass(frozen=True)
-class Edits:
-    """What the patch's text says of the old tests."""
+class Loss:
+    """An old assertion that no longer holds the code to as much."""
 
+    line: int
+    assertion: str
+    what: str
+    """What became of it, as the end of a sentence."""
+    final: bool = True
+    """False if it is no loss in a test that the fix rightly changes."""
+
+
+@dataclass(frozen=True)
+class RoutineEdit:
+    """What became of an old test, helper or table of cases."""
+
+    origin: str
+    scope: str
+    """The names of the classes or groups that it was in."""
+    name: str
+    path: str
+    successor: str | None = None
+    """Its name now. None if it is gone."""
+    lines: range = range(0)
+    losses: Sequence[Loss] = ()
+    changes: Sequence[ChangedExpectation] = ()
+    kept: bool = False
+    """Whether its successor checks what it checked."""
+    edited: bool = True
+
+
+@dataclass(frozen=True)
+class Edits:
+    """What the patch's text says, with no test run."""
+
+    routines: Sequence[RoutineEdit] = ()
+    lines: Sequence[ChangedExpectation] = ()
+    """Every line of a test or its data that was replaced, since an expected value may stand anywhere."""
     flags: Sequence[Flag] = ()
-    expectations: Sequence[ChangedExpectation] = ()
 
 
 @dataclass(frozen=True)

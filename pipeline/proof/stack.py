@@ -7,6 +7,7 @@ from enum import Enum, auto
 from pipeline.environment.stack import Stacks, StackSetup
 from pipeline.proof.job import RunnerJob
 from pipeline.proof.reports.report import Report
+from pipeline.proof.syntax import Dialect
 
 STOPPED = "The test hangs, and was stopped"
 
@@ -62,6 +63,8 @@ class Stack(StackSetup):
     """Whether a source file in a top-level `spec/` folder is a test."""
     inline_tests_have_files = True
     """Whether the runner says which source file a test is in."""
+    dialect: Dialect | None = None
+    """How to read its assertions. Without one, only the test runs can show that a test was weakened."""
 
     def test_settings(self, name: str, read: Callable[[], str]) -> object:
         """What configures tests in a file that also configures the source. `read` gives its text."""

@@ -61,7 +61,8 @@ def test_a_run_without_a_result_for_each_test_proves_nothing(before, after, verd
         (suite("a+ b~"), {}, ["b.t", "c.t"]),
         (suite("a+ b+ c+"), {"old_tests": suite("a- b+ c-")}, ["a.t", "c.t"]),
         (suite("a+ b+ c+"), {"old_tests": suite("", problem="It hangs.")}, [None]),
-        (suite("a+ b+ c+"), {"edited_inline": ["x", "y"], "edited_commands": ["z"]}, ["x", "y", "z"]),
+        (suite("a+ b+ c+"), {"old_tests": suite("a- b+ c-"), "without_fix": suite("a- c+")}, ["c.t"]),
+        (suite("a+ b+ c+"), {"edited_commands": ["z"]}, ["z"]),
         (suite("a+ b+ c+", "suite"), {"changed_tests": ["x", "y"]}, ["x", "y"]),
     ],
 )

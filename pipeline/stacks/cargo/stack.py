@@ -18,6 +18,7 @@ from pipeline.proof.stack import FailingTest, Lack, Runner, Stack
 from pipeline.stacks.cargo import versions
 from pipeline.stacks.cargo.ci import CargoCi
 from pipeline.stacks.cargo.crates import features_needed, untested_crates
+from pipeline.stacks.cargo.dialect import DIALECT
 from pipeline.stacks.cargo.runner import run_cargo
 
 if TYPE_CHECKING:
@@ -56,6 +57,7 @@ class Cargo(Stack):
     offline_variables = {"CARGO_NET_OFFLINE": "true"}
     precompile = _PRECOMPILE
     output = ("target",)
+    dialect = DIALECT
     runners = {"cargo": Runner(run_cargo)}
     inline_tests_have_files = False
     symptoms = {

@@ -14,6 +14,7 @@ from pipeline.proof.findings import names
 from pipeline.proof.stack import FailingTest, Lack, Runner, Stack
 from pipeline.stacks.go import versions
 from pipeline.stacks.go.ci import GoCi
+from pipeline.stacks.go.dialect import DIALECT
 from pipeline.stacks.go.modules import inner_modules, tags_needed
 from pipeline.stacks.go.runner import run_go
 
@@ -35,6 +36,7 @@ class Go(Stack):
     offline_variables = {"GOPROXY": "off", "GOSUMDB": "off"}
     # Go's build cache goes by content, so it can never be stale.
     precompile = "go test -exec true ./..."
+    dialect = DIALECT
     runners = {"go": Runner(run_go)}
     symptoms = {
         Lack.MODULE: r"module lookup disabled|no required module provides|missing go\.sum entry",

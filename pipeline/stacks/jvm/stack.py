@@ -17,6 +17,7 @@ from pipeline.proof.stack import FailingTest, Lack, Runner, Stack
 from pipeline.sandbox.errors import printable
 from pipeline.stacks.jvm import goal, pom, versions
 from pipeline.stacks.jvm.ci import JvmCi
+from pipeline.stacks.jvm.dialect import DIALECT
 from pipeline.stacks.jvm.runners import NO_MATCH_IS_FINE, SOURCES, run_gradle, run_maven, with_options
 
 if TYPE_CHECKING:
@@ -64,6 +65,7 @@ def _needing_docker(folder: Folder) -> list[str]:
 
 class _Jvm(Stack):
     ci = JvmCi()
+    dialect = DIALECT
     sources = SOURCES
     test_paths = r"(?:.*/)?src/\w+Test/(?:java|kotlin|groovy|scala|resources)/.*"
     offline_variables = {"MAVEN_GRADLE_OFFLINE": "1"}

@@ -8,6 +8,7 @@ from pipeline.proof.inline import blocks
 from pipeline.proof.layout import INNER_SPEC
 from pipeline.proof.split import settings_at
 from pipeline.proof.stack import FailingTest, Lack, Runner, Stack
+from pipeline.stacks.node.dialect import DIALECT
 from pipeline.stacks.node.runners import run_bun, run_jest, run_mocha, run_node_test, run_tap, run_vitest
 from pipeline.stacks.node.setup import NodeSetup
 
@@ -23,6 +24,7 @@ class Node(NodeSetup, Stack):
         "bun": Runner(run_bun, ids_start_with_file=True),
         "tap": Runner(run_tap),
     }
+    dialect = DIALECT
     interpreter = "node"
     test_names = r"(?:tests?|test-.*|.*[.-](?:test|spec)|.*_spec)\.[cm]?[jt]sx?"
     test_paths = rf"{INNER_SPEC}.*Spec\.[cm]?[jt]sx?"

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from pipeline.environment.detection.folder import parse_ini, parse_toml, string
 from pipeline.proof.split import settings_at
 from pipeline.proof.stack import FailingTest, Lack, Runner, Stack
+from pipeline.stacks.python.dialect import DIALECT
 from pipeline.stacks.python.runners import run_pytest, run_unittest
 from pipeline.stacks.python.setup import PythonSetup
 
@@ -24,6 +25,7 @@ class Python(PythonSetup, Stack):
         ),
         "unittest": Runner(run_unittest, stops_hanging_tests=True),
     }
+    dialect = DIALECT
     interpreter = r"python[\d.]*"
     test_names = r".*_tests\.py|tests?\.py"
     test_paths = r"specs?/.*_spec\.py"

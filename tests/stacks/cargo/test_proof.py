@@ -48,4 +48,4 @@ def test_an_edited_inline_test_is_flagged_and_a_new_one_proves_nothing(crate):
     source = crate.files["src/lib.rs"].replace(" - 1", "").replace("> 10", "> 1")
     proof = crate.prove({"src/lib.rs": f"\n{source}#[test]\nfn is_exact() {{ assert_eq!(answer(), 42); }}\n"})
     assert proof.verdict == "passing"
-    assert weakened(proof) == "A test inside a source file was changed: src/lib.rs."
+    assert weakened(proof) == "src/lib.rs:8, in is_large: `assert!(answer() > 10)` was loosened."

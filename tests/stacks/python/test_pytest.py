@@ -144,7 +144,7 @@ def test_an_old_doctest_proves_but_an_edited_one_is_flagged_and_a_new_one_shows_
     assert shop.prove(shop.edit("shop.py", "// 10", "/ 10")).fixed == ("shop.py::shop.tax",)
     edited = shop.prove(shop.edit("shop.py", "    0.5", "    0"))
     assert edited.verdict == "passing"
-    assert "inside a source file was changed: shop.py" in weakened(edited)
+    assert "failing test inside a source file was changed: shop.py" in weakened(edited)
     new = shop.prove(
         shop.append("shop.py", 'def one():\n    """\n    >>> one()\n    1\n    """\n    return 1')
     )
