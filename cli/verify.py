@@ -77,7 +77,7 @@ def verify(
     if markdown:
         from pipeline.github.rendering import markdown as render
 
-        print(render("verify.md", run, None, change=change))
+        print(render("verify.md", run, None, attended=True))
     if not markdown or run.state is State.FAILED:
         conclude(services.store, run, change, json=json)
     status = exit_status(run, require_proven=require is not None)

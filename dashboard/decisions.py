@@ -36,7 +36,7 @@ def offered(visit: Visit, run: Run, change: Change, runs: list[Run]) -> list[str
     if run.state in WORKING:
         return ["cancel"]
     if run.state in HELD:
-        return ["approve", "request_changes", "reject"]
+        return ["approve", "reject"] if run.request.verifies else ["approve", "request_changes", "reject"]
     if run.state is State.IN_REVIEW:
         allowed = {
             "approve": may_review(visit, change) and not why_revision_comes_first(change, runs),

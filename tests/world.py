@@ -45,6 +45,8 @@ CONFIG = """
 gates.merge = true
 [repositories."*/healing-*"]
 healing = { pull_requests = true, default_branch = true }
+[repositories."*/*verifying-*"]
+verify.pull_requests = "always"
 [repositories."*/nesting-*"]
 git_dependencies = ["*"]
 [repositories."*/limited-*"]

@@ -111,6 +111,11 @@ class Healing(Section):
     rounds: NonNegativeInt = 3
 
 
+class Verify(Section):
+    pull_requests: Annotated[Literal["on_request", "always"], AnyCase] = "on_request"
+    """`always` runs strangers' code unasked, so it is the operator's to grant."""
+
+
 class RepositoryFile(Commands):
     services: Strings = ()
     """Started in the sandbox before tests: `postgresql`, `redis`, `mysql`, or a command."""
@@ -124,6 +129,7 @@ class RepositoryFile(Commands):
     gates: Gates = Gates()
     budgets: Budgets = Budgets()
     healing: Healing = Healing()
+    verify: Verify = Verify()
     caps: Caps = Caps()
 
     @field_validator("protected_paths")

@@ -12,7 +12,7 @@ from pipeline.errors import UsageError
 
 FILE_NAME = ".fixbox.toml"
 FILE_LIMIT = 100_000
-_LIMITS = ("gates", "budgets", "healing", "caps")
+_LIMITS = ("gates", "budgets", "healing", "verify", "caps")
 _OPERATORS = ("budgets.runs_per_subject_hour", "budgets.runs_per_repository_hour")
 """These are checked before a repository is fetched, so its file cannot set them."""
 _ADDED_UP = ("protected_paths", "lint")
@@ -24,9 +24,10 @@ def _always_wins(ours: str, theirs: str) -> str:
 
 # Everywhere else, less is stricter, and False is less than True.
 _STRICTER: dict[str, Callable[[Any, Any], Any]] = {
-    "approvals": max,
-    "plan": _always_wins,
-    "publish": _always_wins,
+    "gates.approvals": max,
+    "gates.plan": _always_wins,
+    "gates.publish": _always_wins,
+    "verify.pull_requests": lambda ours, theirs: ours if theirs == "always" else theirs,
 }
 
 
@@ -67,7 +68,7 @@ def resolve_policy(
         if key in _LIMITS:
             for name, value in theirs.items():
                 if f"{key}.{name}" not in _OPERATORS:
-                    values[key][name] = _STRICTER.get(name, min)(values[key][name], value)
+                    values[key][name] = _STRICTER.get(f"{key}.{name}", min)(values[key][name], value)
                 if values[key][name] != value:
                     overruled.append(f"{key}.{name}")
         elif key in _ADDED_UP:

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from pipeline.gates.decisions import Meant, what_is_held, why_nothing_waits, written_before
+from pipeline.github import verifying
 from pipeline.github.events import CommentCreated, IssueLabelled, ReviewSubmitted
 from pipeline.github.forge import GitHubForge
 from pipeline.github.reading import (
@@ -24,7 +25,7 @@ from pipeline.runs.identifiers import now
 from pipeline.runs.request import Request
 from pipeline.runs.reviews import Gate
 from pipeline.runs.run import Run
-from pipeline.runs.states import HELD, State
+from pipeline.runs.states import HELD, UNFINISHED, State
 from pipeline.runs.status import OnHold
 from pipeline.services import Services
 from pipeline.untrusted.commands import VERBS, TypedCommand, parse_command, quoted
@@ -46,8 +47,12 @@ def commented(services: Services, forge: GitHubForge, event: CommentCreated) -> 
     with _answering(forge, event):
         if command.verb in ("fix", "plan"):
             return _start(services, forge, event, command)
+        if command.verb == "verify":
+            if not event.subject.is_pull:
+                raise Refusal("An issue has no commits to verify; ask on a pull request.")
+            return verifying.asked_for(services, forge, event.subject.number, sender_of(event), comment=True)
         if command.verb in VERBS and command.verb != "help":
-            return _decide(services, forge, event, command.verb)
+            return _decide(services, forge, event, command)
         unknown = None if command.verb == "help" else code_span(clip(command.verb, 40))
         _reply(forge, event, f"reply:{event.comment_id}", render("github/help.md", unknown=unknown))
         return "Answered with the list of commands."
@@ -136,9 +141,51 @@ def asks_for_a_follow_up(state: str, body: str) -> bool:
     return state == "changes_requested"
 
 
-def _decide(services: Services, forge: GitHubForge, event: CommentCreated, verb: str) -> str:
-    subject, sender = event.subject, sender_of(event)
+def _decide(services: Services, forge: GitHubForge, event: CommentCreated, typed: TypedCommand) -> str:
+    subject = event.subject
     change = change_for(services, forge, subject.number, is_pull=subject.is_pull)
+    verification = verifying.verification_of(services, forge, subject.number) if subject.is_pull else None
+    if verification and (said := _steer_verification(services, forge, event, typed, verification, change)):
+        return said
+    return _decide_on(services, forge, event, typed.verb, change)
+
+
+def _steer_verification(
+    services: Services,
+    forge: GitHubForge,
+    event: CommentCreated,
+    typed: TypedCommand,
+    verification: Change,
+    other: Change | None,
+) -> str | None:
+    """None if the command means only the pull request's `other` change, in which Fixbox writes."""
+    store, sender = services.store, sender_of(event)
+    runs, others = store.runs.of_change(verification.id), store.runs.of_change(other.id) if other else []
+    if typed.verb == "cancel":  # it stops both
+        if other and not any(run.state in UNFINISHED or sender.cause in run.decided_by for run in runs):
+            return None
+        stopped = []
+        for change in filter(None, (other, verification)):
+            try:
+                stopped.append(dispatch(services, sender, Cancel(change)).summary)
+            except Refusal:
+                if change is verification and not stopped:
+                    raise
+        return stopped[0]
+    if done := already_done(store, verification, sender.cause) or already_done(store, other, sender.cause):
+        return done.summary
+    if typed.verb == "retry" and all(run.created_at < runs[-1].created_at for run in others):
+        return verifying.asked_for(services, forge, event.subject.number, sender, comment=True)
+    if typed.verb in ("approve", "reject"):
+        decision = verifying.decision_on(services, verification, other, event, typed.verb, typed.argument)
+        return dispatch(services, sender, decision).summary if decision else None
+    return None
+
+
+def _decide_on(
+    services: Services, forge: GitHubForge, event: CommentCreated, verb: str, change: Change | None
+) -> str:
+    sender = sender_of(event)
     if change is None:
         raise Refusal("Fixbox has no run here; start one with `/fixbox fix`.")
     if done := already_done(services.store, change, sender.cause):

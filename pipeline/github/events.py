@@ -126,6 +126,8 @@ class BuildPassed(_Build):
 class CheckPressed(RepositoryEvent):
     kind: Literal["check_pressed"] = "check_pressed"
     head_sha: str
+    name: str | None = None
+    """None for all of our checks."""
 
 
 class MergeGroupQueued(RepositoryEvent):

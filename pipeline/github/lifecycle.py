@@ -3,8 +3,9 @@
 from dataclasses import replace
 
 from pipeline.gates.merging import merge_gate
-from pipeline.github import review_check
+from pipeline.github import review_check, verifying
 from pipeline.github.client.errors import NotFound
+from pipeline.github.client.records import PullRequest
 from pipeline.github.events import CheckPressed, IssueClosed, MergeGroupQueued, PullChanged
 from pipeline.github.forge import GitHubForge
 from pipeline.github.untouched import pass_untouched, vouch_for
@@ -33,6 +34,14 @@ def issue_closed(services: Services, forge: GitHubForge, event: IssueClosed) -> 
 
 
 def pull_changed(services: Services, forge: GitHubForge, event: PullChanged) -> str:
+    gated = _follow_gate(services, forge, event)
+    said = " ".join(filter(None, (gated, verifying.pull_changed(services, forge, event))))
+    if not said:
+        raise Refusal("Fixbox did not touch this pull request.")
+    return said
+
+
+def _follow_gate(services: Services, forge: GitHubForge, event: PullChanged) -> str | None:
     pull, changes, name = event.pull, services.store.changes, forge.repository.name
     change = changes.with_pull(name, pull.number)
     if change:
@@ -42,9 +51,7 @@ def pull_changed(services: Services, forge: GitHubForge, event: PullChanged) -> 
                 edit.save_change(replace(edit.change, target=pull.base_branch, retargeted_at=latest))
             edit.schedule("report")
         return "Looking at the pull request again."
-    if event.action == "closed":
-        raise Refusal("Fixbox did not touch this pull request.")
-    return vouch_for(services, forge, pull)
+    return None if event.action == "closed" else vouch_for(services, forge, pull)
 
 
 def merge_group_queued(services: Services, forge: GitHubForge, event: MergeGroupQueued) -> str:
@@ -63,8 +70,14 @@ def merge_group_queued(services: Services, forge: GitHubForge, event: MergeGroup
 
 
 def check_pressed(services: Services, forge: GitHubForge, event: CheckPressed) -> str:
-    """Re-running a check decides nothing: it only has the gate look again."""
+    """Re-running a check decides nothing: it has the gate look again, or verifies again."""
     pulls = forge.api.pulls.with_head(event.head_sha)
+    looked = _look_at_gate(services, forge, pulls)
+    pull = next((each for each in pulls if each.base_branch == forge.default_branch()), pulls[0])
+    return verifying.check_pressed(services, forge, event, pull) or looked
+
+
+def _look_at_gate(services: Services, forge: GitHubForge, pulls: list[PullRequest]) -> str:
     for pull in pulls:
         if change := services.store.changes.with_pull(forge.repository.name, pull.number):
             services.store.jobs.ask(Job("report", change.id))

@@ -2,6 +2,7 @@
 
 from pipeline.github.client.errors import NotFound
 from pipeline.github.forge import GitHubForge
+from pipeline.github.verifying import why_outdated
 from pipeline.runs.change import Change
 from pipeline.runs.identifiers import text_digest
 from pipeline.runs.run import Run
@@ -9,6 +10,10 @@ from pipeline.runs.status import Ended, cancelled, closed
 
 
 def why_withdrawn(run: Run, change: Change, forge: GitHubForge) -> Ended | None:
+    if change.verified_pull:  # whoever gave its URL meant it as it was then, even if closed
+        return (
+            None if change.attended else why_outdated(run, forge.api.pulls.get(change.verified_pull.number))
+        )
     if (pull := forge.pull_state(change)) and not pull.is_open:
         return cancelled("The pull request was closed.")
     number = change.issue or (change.pull.number if change.pull and not change.pull.ours else None)

@@ -207,6 +207,7 @@ class RerunPayload(RepositoryPayload):
     id: Number = _at("check_run.id", "check_suite.id")
     head_sha: Sha = _at("check_run.head_sha", "check_suite.head_sha")
     finished: Text = _at("check_run.completed_at", "check_suite.updated_at", default="")
+    name: Text = _at("check_run.name", default="")
 
 
 class StatusPayload(RepositoryPayload):

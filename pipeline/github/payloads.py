@@ -184,7 +184,7 @@ def _build(conclusion: str, **values: Any) -> GitHubEvent | Ignored:
 def _check_pressed(payload: dict[str, Any]) -> GitHubEvent:
     body = _validate(models.RerunPayload, payload)
     common = _common(body, None, "pressed", body.id, body.finished or None, body.sender.login)
-    return events.CheckPressed(**common, head_sha=body.head_sha)
+    return events.CheckPressed(**common, head_sha=body.head_sha, name=body.name or None)
 
 
 def _merge_group(payload: dict[str, Any]) -> GitHubEvent:

@@ -18,7 +18,12 @@ def post_proof(checks: Checks, run: Run, head: str, conclusion: Conclusion, url:
         head,
         conclusion=conclusion,
         title=verdict_words(run.proof).capitalize(),
-        summary=markdown("proof_check.md", run, url, unannotated=len(notes[MAX_ANNOTATIONS:])),
+        summary=markdown(
+            "verify.md" if run.request.verifies else "proof_check.md",
+            run,
+            url,
+            unannotated=len(notes[MAX_ANNOTATIONS:]),
+        ),
         details_url=url,
         external_id=run.id,
         annotations=notes,

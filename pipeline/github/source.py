@@ -11,6 +11,7 @@ from pipeline.github.forge import GitHubForge, open_github
 from pipeline.github.objections import why_withdrawn
 from pipeline.github.status import report_status
 from pipeline.github.untouched import vouch_for
+from pipeline.github.verification_status import report_verification
 from pipeline.ports import Forge, Source
 from pipeline.requests.commands import Refusal
 from pipeline.runs.change import Change, Repository
@@ -41,6 +42,9 @@ class GitHubSource(Source):
             return
         services = self._services
         forge = open_github(services, change.repository, change.options)
+        if change.verified_pull:
+            report_verification(services, lease, forge, change)
+            return
         try:
             if change.pull and not has_pushed(services.store.runs.of_change(change.id)):
                 pull = forge.api.pulls.get(change.pull.number)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 
 from pipeline.config.files import as_text
 from pipeline.github import codeowners
@@ -13,6 +14,7 @@ from pipeline.github.forge import GitHubForge
 from pipeline.github.privacy import without_fixers_words
 from pipeline.github.proof_check import PROOF_CHECK, post_proof
 from pipeline.github.rendering import markdown
+from pipeline.github.verifying import runs_on_head
 from pipeline.phases.kinds import kind_of
 from pipeline.runs.change import Change
 from pipeline.runs.evidence import Verdict
@@ -52,7 +54,7 @@ def report_status(services: Services, lease: Lease, forge: GitHubForge, change: 
                 raise
             continue  # the issue was deleted, and its pull request lives on
         if isinstance(run.status, OnHold) and number not in run.status.shown_at and not change.confidential:
-            _mark_shown(services, lease, run, number, comment.updated_at)
+            mark_shown(services, lease, run, number, comment.updated_at)
 
 
 def _subjects(
@@ -69,7 +71,7 @@ def _subjects(
         yield change.pull.number, runs
 
 
-def _mark_shown(services: Services, lease: Lease, shown: Run, number: int, at: datetime) -> None:
+def mark_shown(services: Services, lease: Lease, shown: Run, number: int, at: datetime) -> None:
     """Only once the comment is there, and by GitHub's clock, which also dates the answer."""
     with services.store.edit(shown.change, lease) as edit:
         run = edit.run(shown.id)
@@ -95,13 +97,19 @@ def _status(services: Services, change: Change, run: Run, *, waiting: int, on_pu
 
 
 def _proof_checks(services: Services, forge: GitHubForge, change: Change, runs: list[Run]) -> None:
+    """A verification covers the whole pull request, so its word on a commit is left standing."""
+    assert change.pull
+    verifications = partial(runs_on_head, services, forge, change.pull.number)
     for run in runs:
         if run.published_at and run.head and run.proof and (not run.answered or run.state is State.IN_REVIEW):
+            if any(each.state is State.VERIFIED for each in verifications(run.head)):
+                continue
             conclusion: Conclusion = "neutral" if run.proof.verdict is Verdict.UNTESTED else "success"
             post_proof(forge.api.checks, run, run.head, conclusion, services.run_url(run.id))
-    assert change.pull
     proved = {run.head for run in runs}
     if change.head and (head := forge.api.pulls.get(change.pull.number).head_sha) not in proved:
+        if verifications(head):
+            return
         summary = "Fixbox has not tested this commit. Its proof was of the last commit that it pushed."
         forge.api.checks.ensure(PROOF_CHECK, head, conclusion="neutral", title="Not proved", summary=summary)
 

@@ -140,7 +140,7 @@ def _answer(conversation: Conversation, command: TypedCommand) -> str:
             # A stranger has one reply on a ticket, however often they try.
             _reply(conversation, by.account, inert_wiki(refusal))
         raise Refusal(f"Jira user {by.account} is in neither `jira.allowed_users` nor `jira.allowed_groups`.")
-    if command.verb not in VERBS or command.verb == "help":
+    if command.verb not in VERBS or command.verb in ("help", "verify"):  # a ticket has no commits
         unknown = None if command.verb == "help" or conversation.restricted else monospace(command.verb[:40])
         text = render("jira/help.txt", unknown=unknown, label=monospace(services.settings.jira.label))
         _reply(conversation, conversation.event.key, text)

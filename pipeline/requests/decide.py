@@ -109,6 +109,8 @@ def request_changes(
     services: Services, edit: Edit, sender: Sender, command: RequestChanges, turn: datetime | None
 ) -> Done:
     """Starts a run that goes on from this one's plan or patch. In review, it also blocks the merge."""
+    if edit.run(command.meant.run).request.verifies:
+        raise Refusal("Fixbox only verifies this patch; ask its author for changes.")
     if len(command.words) > REPORT_LIMIT:
         raise Refusal(f"That is over {REPORT_LIMIT:,} characters; shorten it.")
     wanted = clean_markdown(command.words)

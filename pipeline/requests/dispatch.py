@@ -103,7 +103,7 @@ def _next_turn(services: Services, sender: Sender, command: Command, change: Cha
     if isinstance(command, Approve | Reject | Cancel) or (isinstance(command, Start) and change.attended):
         return None
     try:
-        return start.next_turn(services, change)
+        return start.next_turn(services, change, sender)
     except Refusal as limit:
         if isinstance(command, RequestChanges):
             raise Refusal(f"{limit}{decide.block_merge_without_a_run(services, sender, command)}") from None

@@ -3,37 +3,61 @@
 import time
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 
 from pipeline.config.tightening import resolve_policy
 from pipeline.gates import limits
 from pipeline.gates.decisions import asked_after, why_not_retried
 from pipeline.requests.commands import Done, Rebase, Refusal, Retry, Sender, Start, started
-from pipeline.runs.change import Change
+from pipeline.runs.change import VERIFYING, Change
 from pipeline.runs.request import Request
 from pipeline.runs.run import Run
 from pipeline.runs.states import HELD, UNFINISHED, State
-from pipeline.runs.status import Queued, closed
+from pipeline.runs.status import Queued, cancelled, closed
 from pipeline.services import Services
 from pipeline.store.editing import Edit
 
 
-def next_turn(services: Services, change: Change) -> datetime | None:
-    """When the hourly limits let one more run start, if not now. Refuses a subject that is in a loop."""
-    name, runs = change.repository.name, services.store.runs
+def next_turn(services: Services, change: Change, sender: Sender) -> datetime | None:
+    """When the hourly limits let one more run start, if not now. Refuses a subject that is in a loop.
+
+    Anyone can cause a verification that nobody asked for, so those are counted apart from the rest.
+    """
+    name = change.repository.name
+    started_since = partial(services.store.runs.started_since, unasked=sender.cause.startswith(VERIFYING))
     budgets = resolve_policy(services.settings, name).policy.budgets
     since = time.time() - limits.HOUR
-    if reason := limits.why_too_many(len(runs.started_since(name, since, change.subject)), budgets):
+    if reason := limits.why_too_many(len(started_since(name, since, change.subject)), budgets):
         raise Refusal(reason)
-    return limits.next_turn(runs.started_since(name, since), budgets)
+    return limits.next_turn(started_since(name, since), budgets)
 
 
 def start(edit: Edit, sender: Sender, command: Start, turn: datetime | None) -> Done:
     for run in edit.runs() if command.only_if_idle else ():
         if run.state in UNFINISHED or run.state is State.IN_REVIEW:
             raise Refusal(f"Run {run.id} is already {run.state.in_words} for this.")
+    if command.request.verifies and (done := _already_verifying(edit, sender, command.request)):
+        return done
     if edit.change.head is None:
         edit.save_change(replace(edit.change, title=command.draft.title))
     return started(add_run(edit, sender, command.request, turn))
+
+
+def _already_verifying(edit: Edit, sender: Sender, request: Request) -> Done | None:
+    """Unasked, a commit is verified once. A person may ask again, and need not wait for its turn."""
+    runs = [run for run in edit.runs() if run.request.verifies == request.verifies]
+    if request.automatic:
+        found = next((run for run in runs if run.state is not State.CANCELLED), None)
+        return Done(found, f"Run {found.id} has this commit.", repeated=True) if found else None
+    for run in (run for run in runs if run.state in UNFINISHED):
+        if run.state in HELD:
+            raise Refusal(f"Run {run.id} has this commit, and waits for a decision on its dependencies.")
+        if isinstance(run.status, Queued) and run.request.automatic:
+            edit.move(run, cancelled(f"{request.by} asked for a new run in its place."))
+        else:
+            asked = replace(run, decided_by=(*run.decided_by, sender.cause))
+            return Done(edit.save(asked), f"Run {run.id} is verifying this commit already.")
+    return None
 
 
 def retry(edit: Edit, sender: Sender, command: Retry, turn: datetime | None) -> Done:

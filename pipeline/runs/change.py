@@ -9,6 +9,8 @@ from pipeline.runs.record import record
 from pipeline.runs.reviews import Approval, Opinion, Reviews
 
 COMMAND_LINE = "cli"
+VERIFYING = "verify:"
+"""Starts the subject of a pull request's verification, and the cause of one that nobody asked for."""
 
 
 @record

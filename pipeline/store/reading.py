@@ -6,7 +6,7 @@ from collections.abc import Collection
 from sqlalchemy import ColumnElement, and_, delete, func, or_, select
 
 from pipeline.errors import UsageError
-from pipeline.runs.change import Change
+from pipeline.runs.change import VERIFYING, Change
 from pipeline.runs.evidence import Usage
 from pipeline.runs.run import Run
 from pipeline.runs.states import UNFINISHED, State
@@ -159,9 +159,12 @@ class Runs:
         with self._database.read() as connection:
             return [read_entry(row) for row in connection.execute(query)]
 
-    def started_since(self, repository: str, moment: float, subject: str | None = None) -> list[float]:
-        """When each of the repository's recent runs was asked for, oldest first."""
+    def started_since(
+        self, repository: str, moment: float, subject: str | None = None, *, unasked: bool = False
+    ) -> list[float]:
+        """When each recent run began, oldest first: the verifications that nobody asked for, or the rest."""
         query = select(runs.c.created_at).where(runs.c.repository == repository, runs.c.created_at > moment)
+        query = query.where(runs.c.trigger.startswith(VERIFYING) == unasked)
         if subject:
             query = query.join_from(runs, changes).where(changes.c.subject == subject)
         with self._database.read() as connection:

@@ -6,10 +6,11 @@ from statistics import median
 
 from sqlalchemy import Integer, cast, func, select
 
+from pipeline.runs.change import VERIFYING
 from pipeline.runs.evidence import Verdict
 from pipeline.runs.states import WORKING, State
 from pipeline.store.database import Database
-from pipeline.store.tables import runs
+from pipeline.store.tables import changes, runs
 
 DAY = 86_400
 
@@ -57,7 +58,9 @@ def daily_tallies(database: Database, since: float) -> dict[tuple[str, int], Tal
     days = (runs.c.created_at - since) / DAY
     # SQLite's cast drops the fraction, and not every build has floor(). PostgreSQL's cast rounds.
     day = cast(days if database.is_sqlite else func.floor(days), Integer).label("day")
-    concluded = runs.c.state.not_in([state.value for state in (*WORKING, State.AWAITING_PLAN)])
+    concluded = runs.c.state.not_in(
+        [state.value for state in (*WORKING, State.AWAITING_PLAN, State.VERIFIED)]
+    )
     published = runs.c.published_at.is_not(None)
     recent = runs.c.created_at >= since
     counting = select(
@@ -74,10 +77,16 @@ def daily_tallies(database: Database, since: float) -> dict[tuple[str, int], Tal
         func.coalesce(func.sum(runs.c.tokens).filter(runs.c.cost_usd.is_(None)), 0),
     )
     waits = select(runs.c.repository, day, runs.c.published_at - runs.c.created_at).where(recent, published)
+    # Taken off afterwards, so that the count above is still read from one index.
+    verifying = select(changes.c.id).where(changes.c.subject.startswith(VERIFYING))
+    unverified = select(runs.c.repository, day).where(recent, concluded, runs.c.change.in_(verifying))
     tallies = {}
     with database.read() as connection:
         for row in connection.execute(counting.where(recent).group_by(runs.c.repository, "day")):
             tallies[row[0], row[1]] = Tally(*row[2:9], tokens=int(row[9]), unpriced_tokens=int(row[10]))
+        for repository, index in connection.execute(unverified):
+            if tally := tallies.get((repository, index)):
+                tally.concluded -= 1
         for repository, index, seconds in connection.execute(waits):
             if tally := tallies.get((repository, index)):
                 tally.waits.append(max(seconds, 0))

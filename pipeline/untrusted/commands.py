@@ -7,7 +7,7 @@ from itertools import pairwise
 from pipeline.untrusted.incoming import clean_markdown
 from pipeline.untrusted.markdown import MOST_CHARACTERS, parser
 
-VERBS = ("fix", "plan", "approve", "reject", "cancel", "retry", "rebase", "help")
+VERBS = ("fix", "plan", "verify", "approve", "reject", "cancel", "retry", "rebase", "help")
 
 _COMMAND = re.compile(r"\s*/fixbox(?:\s+(\S+)|\s*$)", re.IGNORECASE)
 

@@ -132,6 +132,14 @@ def test_a_repositorys_file_only_tightens(load):
         resolve_policy(settings, "acme/shop", b"git_dependencies = ['*']")
 
 
+@pytest.mark.parametrize(("operator", "file"), [("always", "on_request"), ("on_request", "Always")])
+def test_running_strangers_code_unasked_takes_the_operator_and_no_objection(load, operator, file):
+    settings = load(f"verify.pull_requests = '{operator}'")
+    resolved = resolve_policy(settings, "acme/shop", f"verify.pull_requests = '{file}'".encode())
+    assert resolved.policy.verify.pull_requests == "on_request"
+    assert resolved.overruled == (() if operator == "always" else ("verify.pull_requests",))
+
+
 @given(st.binary(max_size=60) | st.text(max_size=60).map(str.encode))
 def test_any_file_is_read_or_refused_by_name(data):
     try:

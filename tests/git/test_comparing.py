@@ -75,3 +75,20 @@ def test_a_shallow_clone_works_if_it_holds_the_base_and_else_says_what_to_fetch(
     assert compared(build.path, parent) == (parent, parent, head)
     build.git("fetch", "--quiet", "--unshallow")
     assert compared(build.path) == ("origin/main", start, head)
+
+
+def test_a_commit_that_a_merge_brought_in_was_never_the_branch_itself(tmp_path):
+    repo = Repo(tmp_path / "repo", {"a": "1"})
+    root = repo.head
+    repo.switch("work")
+    draft = repo.commit({"b": "1"})
+    repo.switch("main")
+    own = repo.commit({"c": "1"})
+    repo.git("merge", "--quiet", "--no-edit", "work")
+    mirror, tip = repo.mirrored(tmp_path / "mirror")
+    assert [mirror.is_on_first_parents(each, tip) for each in (root, own, tip, draft)] == [
+        True,
+        True,
+        True,
+        False,
+    ]

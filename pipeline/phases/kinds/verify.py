@@ -6,6 +6,7 @@ from functools import cached_property
 
 from pipeline.errors import FixboxError
 from pipeline.gates.holding import why_held
+from pipeline.git.patches import MAX_PATCH_BYTES
 from pipeline.phases.active_run import ActiveRun
 from pipeline.phases.kinds.kind import RunKind
 from pipeline.phases.outcomes import Hold, Move, PhaseOutcome
@@ -70,6 +71,7 @@ class VerifyKind(RunKind):
     def prepare(self, active: ActiveRun) -> PhaseOutcome:
         assert isinstance(active, ActiveVerification)
         _find_commits(active)
+        _refuse_what_is_too_large(active)
         keep_patch(active, active.tree())  # a secret stops nothing here: it is flagged, and kept redacted
         run = active.run
         if run.patch is None:
@@ -103,6 +105,20 @@ def _find_commits(active: ActiveVerification) -> None:
         active.run = edit.save(replace(active.run, commits=commits))
     for note in active.resolved_policy.notes():
         active.progress(note)
+
+
+def _refuse_what_is_too_large(active: ActiveVerification) -> None:
+    """Before any of it is read into memory or stored. The operator's own commands have no such limit."""
+    if active.change.attended:
+        return
+    files, changed = (
+        active.mirror.entries(active.tree()),
+        active.mirror.changed_entries(active.base, active.tree()),
+    )
+    if sum(files[path].size for path in changed if path in files) > MAX_PATCH_BYTES:
+        raise FixboxError(
+            f"Its changed files hold over {MAX_PATCH_BYTES >> 20} MB; leave generated files out of it."
+        )
 
 
 def _untested(active: ActiveRun, why: str) -> Move:
