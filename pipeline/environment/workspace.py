@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from pipeline.sandbox.sandbox import CommandResult, Sandbox
 
 _SCRATCH = "/tmp/.fixbox"
-_RESET_AT = "/workspace/.git/reset-at"
+RESET_AT = "/workspace/.git/reset-at"
 """An empty file. Whatever is newer has changed since the last reset."""
 _MAX_LISTING_BYTES = 16 * 2**20
 
@@ -34,7 +34,9 @@ class Workspace:
         self.sandbox = sandbox
         self.recipe = environment.recipe
         self.stacks = environment.stacks
-        self._shown: list[str] = []
+        self.overrides: dict[str, str] = {}
+        self.shown: list[str] = []
+        """The files that `show` wrote."""
         self._begin()
 
     def run(
@@ -61,7 +63,7 @@ class Workspace:
         projects = [project] if project else self.recipe.projects
         active = activation(projects, self.sandbox.path, self.stacks, self.environment.toolchains)
         from_ci = dict(pair for one in reversed(projects) for pair in one.variables)
-        return from_ci | active | self.environment.variables | offline_variables(self.stacks)
+        return from_ci | active | self.environment.variables | offline_variables(self.stacks) | self.overrides
 
     def reset(self) -> None:
         """Back to the base commit, with services started afresh."""
@@ -90,10 +92,10 @@ class Workspace:
     def _stage_and_run(self, name: str) -> "CommandResult":
         environment = self.environment
         self.sandbox.write(f"{_SCRATCH}-ignored", environment.ignored)
-        self.sandbox.write(f"{_SCRATCH}-shown", nul_separated(self._shown))
+        self.sandbox.write(f"{_SCRATCH}-shown", nul_separated(self.shown))
         self.sandbox.write(f"{_SCRATCH}-lfs", environment.checkout.recall(LFS_FILES) or b"")
         script = render(
-            f"environment/{name}", scratch=_SCRATCH, index=BASE_INDEX, base=environment.base, since=_RESET_AT
+            f"environment/{name}", scratch=_SCRATCH, index=BASE_INDEX, base=environment.base, since=RESET_AT
         )
         result = self.sandbox.run(script, timeout=environment.policy.caps.test_seconds)
         if result.status:
@@ -101,7 +103,7 @@ class Workspace:
         return result
 
     def _begin(self, tree: str | None = None) -> None:
-        self.sandbox.write(_RESET_AT, b"")
+        self.sandbox.write(RESET_AT, b"")
         self.environment.tags.write_into(self.sandbox)
         # The checkout is shared by every run of its commit, so the branch is made here.
         branch = f"refs/heads/{self.environment.branch}"
@@ -110,7 +112,7 @@ class Workspace:
         self.sandbox.write(LEFTOVERS, self.environment.ignored)
         changed = self.environment.mirror.changed_entries(self.environment.base, tree) if tree else {}
         files = {path: entry for path, entry in changed.items() if not entry or entry.mode != SUBMODULE}
-        self._shown = [path for path, entry in files.items() if entry]
+        self.shown = [path for path, entry in files.items() if entry]
         if tree and files:
             self._write(tree, files | self._converted_anew(tree, files))
         # Last, since a service may be the repository's own code.

@@ -6,7 +6,7 @@ import re
 import shutil
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -238,10 +238,13 @@ class Mirror:
     def mix(self, old: str, new: str, paths: Iterable[str]) -> str:
         """The tree of `old` with just these files as in `new`. For a rename, give both paths."""
         changed = self.changed_entries(old, new)
-        chosen = {path: changed[path] for path in paths if path in changed}
+        return self.with_entries(old, {path: changed[path] for path in paths if path in changed})
+
+    def with_entries(self, rev: str, chosen: Mapping[str, TreeEntry | None]) -> str:
+        """The tree of `rev` with these files written, or for None, deleted."""
         records = [f"0 {'0' * 40}\t{path}\0" for path, entry in chosen.items() if not entry]
         records += [f"{entry.mode} {entry.sha}\t{path}\0" for path, entry in chosen.items() if entry]
-        with self.index(old) as env:
+        with self.index(rev) as env:
             self.git("update-index", "-z", "--index-info", stdin=os.fsencode("".join(records)), env=env)
             return self.git("write-tree", env=env).decode().strip()
 

@@ -9,6 +9,7 @@ from pydantic import ValidationError
 
 from pipeline.environment.cache import Held
 from pipeline.environment.environment import Environment
+from pipeline.proof.compiled import WORTH_KEEPING, collect_compiled, let_compile
 from pipeline.proof.suite import can_stop, run_suite
 from pipeline.runs.evidence import Outcome, SuiteResult
 
@@ -22,10 +23,7 @@ def baseline(
     environment: Environment, tree: str | None = None, *, progress: Callable[[str], None]
 ) -> SuiteResult:
     tree = tree or environment.mirror.tree(environment.base)
-    key = repr(
-        (_FORMAT, environment.key, environment.backend, environment.recipe, environment.policy.caps, tree)
-    )
-    name = f"baseline-{hashlib.sha256(key.encode()).hexdigest()}"
+    name = _name(environment, tree)
     if unfinished := _UNFINISHED.get(environment.checkout, {}).get(name):
         return unfinished
     with suppress(ValidationError):
@@ -47,11 +45,31 @@ def baseline(
     return result
 
 
+def compiled_by_baseline(environment: Environment) -> bytes:
+    name = _name(environment, environment.mirror.tree(environment.base))
+    return environment.checkout.recall(f"{name}-compiled") or b""
+
+
+def _name(environment: Environment, tree: str) -> str:
+    key = repr(
+        (_FORMAT, environment.key, environment.backend, environment.recipe, environment.policy.caps, tree)
+    )
+    return f"baseline-{hashlib.sha256(key.encode()).hexdigest()}"
+
+
 def _run(environment: Environment, tree: str, hanging: Sequence[str] = ()) -> SuiteResult:
     with environment.open() as workspace:
         if tree != environment.mirror.tree(environment.base):
             workspace.show(tree)
-        return run_suite(workspace, hanging=hanging)
+            return run_suite(workspace, hanging=hanging)
+        let_compile(workspace)
+        result = run_suite(workspace, hanging=hanging)
+        if result.seconds > WORTH_KEEPING and not result.problem:
+            with suppress(OSError):
+                environment.checkout.remember(
+                    f"{_name(environment, tree)}-compiled", collect_compiled(workspace)
+                )
+        return result
 
 
 def tally(result: SuiteResult) -> str:

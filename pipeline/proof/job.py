@@ -32,6 +32,8 @@ class RunnerJob:
     timeout: float
     hanging: Sequence[str] = ()
     """Tests that have hung before. A probe that can stops each after `patience` seconds."""
+    tests: Sequence[str] = ()
+    """If any, only these of the files' tests are wanted, and nobody will read why they fail."""
     folder: str = field(default_factory=lambda: f"/tmp/{secrets.token_hex(6)}")
     result: CommandResult | None = None
 
@@ -71,7 +73,13 @@ class RunnerJob:
 
     def install_probe(self, probe: Traversable, name: str) -> str:
         """Copies in a file that makes a runner write a ledger (see reports/ledger.py)."""
-        plan = {"root": ROOT, "files": self.files, "hanging": self.hanging, "patience": self.patience}
+        plan: dict[str, object] = {
+            "root": ROOT,
+            "files": self.files,
+            "hanging": self.hanging,
+            "patience": self.patience,
+        }
+        plan["tests"] = self.tests
         self.workspace.sandbox.write(f"{self.folder}/plan.json", json.dumps(plan).encode())
         self.workspace.sandbox.write(f"{self.folder}/{name}", probe.read_bytes())
         return f"{self.folder}/{name}"

@@ -1,25 +1,37 @@
 """Decides whether a patch works, by running the tests on it in a fresh sandbox."""
 
-from collections.abc import Callable, Sequence
+import os
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 
 from pipeline.environment.environment import Environment
+from pipeline.environment.recipe import Project
 from pipeline.git.mirror import Mirror
-from pipeline.proof.baseline import baseline
+from pipeline.proof.baseline import baseline, compiled_by_baseline
 from pipeline.proof.compare import after_renames, counterparts, only, passed
 from pipeline.proof.diagnosis import degraded_flags
 from pipeline.proof.edits import read_edits
 from pipeline.proof.findings import Findings
 from pipeline.proof.harness import run_patched
+from pipeline.proof.hunks import SHORTEST_BUDGET, HunkTrial
 from pipeline.proof.inline import edited_inline_tests
 from pipeline.proof.lines import edited_line
 from pipeline.proof.projects import projects_to_run, which_projects
 from pipeline.proof.reports.report import plain
+from pipeline.proof.reruns import planned_reruns, rerun_proving_tests
+from pipeline.proof.second_sandbox import SecondSandbox, Wanted
+from pipeline.proof.source_change import changed_files
 from pipeline.proof.split import Split, split_patch
+from pipeline.proof.strength import with_strength
 from pipeline.proof.trials import Trials, files_of
 from pipeline.proof.verdict import judge, newly_failing, newly_passing
 from pipeline.proof.weakening import passing_only_as_edited
-from pipeline.runs.evidence import Flag, Outcome, Proof, SuiteResult, Verdict
+from pipeline.runs.evidence import CaseKind, Flag, Outcome, Proof, SuiteResult, Verdict
+
+_WORTH_A_SECOND_SANDBOX = 1.0
+"""Seconds that the suite takes."""
 
 
 @dataclass(frozen=True)
@@ -51,13 +63,15 @@ def prove(
             verdict=Verdict.UNTESTED, reason="No test ran: none was detected, so set `test` in .fixbox.toml."
         )
 
+    started = time.monotonic()
     trees = _Trees(base, tree, base, tree)
     if split.tests:
         trees = _Trees(base, tree, mirror.mix(base, tree, split.tests), mirror.mix(tree, base, split.tests))
-    with environment.open() as workspace:
-        trials = Trials(workspace, projects, progress, everything.hanging)
+    with _trials(environment, projects, everything, progress) as trials:
+        _plan_ahead(trials, trees, split, before)
         progress("Running the tests with the patch")
-        after, notes = run_patched(trials, base, tree, split, after_renames(before, split.renamed))
+        unhurried = replace(trials, timeout=None, second=None)
+        after, notes = run_patched(unhurried, base, tree, split, after_renames(before, split.renamed))
         if len(environment.recipe.projects) > 1:
             notes.insert(0, which_projects(environment, split, projects))
             untouched = only(everything, [test for test in everything.cases if test not in before.cases])
@@ -73,24 +87,73 @@ def prove(
             must_fix=must_fix,
             notes=notes,
         )
+        alone = False
         if not after.problem:
-            # A test may hang without the fix. It need not hang for the whole cap, three times.
-            trials.timeout = min(
-                environment.policy.caps.test_seconds, 60 + 5 * max(after.seconds, everything.seconds)
-            )
+            trials.timeout = _patience(environment, max(after.seconds, everything.seconds))
             findings = _rerun_failures(trials, trees, findings)
         if judge(findings).verdict is Verdict.FAILING or after.exit_status_only:
             findings = replace(findings, without_fix=SuiteResult())
         else:
             findings = _run_without_fix(trials, trees, split, findings)
             findings = _run_old_tests(trials, trees, split, before, findings)
-            findings = _rerun_proving_tests(trials, trees, findings)
-    proof = judge(findings)
+            findings, alone = _rerun_proving_tests(trials, trees, findings)
+        proof = judge(findings)
+        files = changed_files(mirror, base, tree, split, environment.stacks)
+        if proof.verdict is Verdict.PROVEN:
+            proof = with_strength(
+                proof, trials, trees.patched, trees.without_fix, files, findings, alone=alone
+            )
+        hunks = HunkTrial(trials, tree, files, after)
+        if not quick and proof.verdict in (Verdict.PROVEN, Verdict.PASSING):
+            hunks.run(
+                proof, split.tests, alone=alone, seconds=max(time.monotonic() - started, SHORTEST_BUDGET)
+            )
     flags = tuple(_with_line(flag, mirror, trees) for flag in proof.flags)
     if proof.verdict is not Verdict.FAILING:
         # A failure that the patch mends was the code's, however it looked.
         flags += degraded_flags(only(after, proof.already_failing), environment)
-    return proof.model_copy(update={"suite_runs": trials.count, "flags": flags})
+    found = {"flags": flags, "hunks": hunks.hunks(), "notes": (*proof.notes, *hunks.notes())}
+    return proof.model_copy(update=found | {"suite_runs": len(trials.done)})
+
+
+@contextmanager
+def _trials(
+    environment: Environment,
+    projects: Sequence[Project],
+    everything: SuiteResult,
+    progress: Callable[[str], None],
+) -> Iterator[Trials]:
+    with environment.open() as workspace, ExitStack() as stack:
+        patience = _patience(environment, everything.seconds)
+        trials = Trials(
+            workspace, projects, progress, everything.hanging, patience, compiled_by_baseline(environment)
+        )
+        if everything.seconds > _WORTH_A_SECOND_SANDBOX and len(os.sched_getaffinity(0)) > 1:
+            trials.second = stack.enter_context(closing(SecondSandbox(environment, trials.run_in)))
+        yield trials
+
+
+def _patience(environment: Environment, suite_seconds: float) -> float:
+    """A test may hang without the fix. It need not hang for the whole cap, three times."""
+    return min(environment.policy.caps.test_seconds, 60 + 5 * suite_seconds)
+
+
+def _plan_ahead(trials: Trials, trees: _Trees, split: Split, before: SuiteResult) -> None:
+    """While the whole suite runs, the changed tests can run without the fix, and then again."""
+    known = {case.file for case in before.cases.values()}
+    edited = set(split.tests) - split.added
+    if not split.source or None in known or not edited <= known:
+        return
+    stacks = trials.workspace.stacks
+    added = {path for path in split.added - split.configuration if any(one.is_source(path) for one in stacks)}
+    files = (edited - split.deleted) | (added & set(split.tests))
+
+    def rerun(run: SuiteResult) -> None:
+        if tests := [test for test in run.ids(Outcome.FAILED) if run.cases[test].kind is CaseKind.TEST]:
+            trials.plan(planned_reruns(trials, trees.patched, trees.without_fix, run, tests))
+
+    trials.plan([Wanted.of(trees.without_fix, files)], then=rerun)
+    trials.plan([Wanted.of(trees.old_tests, edited)])
 
 
 def _with_line(flag: Flag, mirror: Mirror, trees: _Trees) -> Flag:
@@ -159,14 +222,14 @@ def _run_old_tests(
     return replace(findings, flaky={*findings.flaky, *(suspects - steady)})
 
 
-def _rerun_proving_tests(trials: Trials, trees: _Trees, findings: Findings) -> Findings:
+def _rerun_proving_tests(trials: Trials, trees: _Trees, findings: Findings) -> tuple[Findings, bool]:
+    """Also says whether they can run alone."""
     suspects = set(newly_passing(findings))
     if not suspects:
-        return findings
+        return findings, False
     trials.progress("Running the proving tests again, with and without the fix")
-    steady = trials.steady(trees.patched, findings.after, suspects, Outcome.PASSED)
-    steady = trials.steady(trees.without_fix, findings.after, steady, Outcome.FAILED)
-    return replace(findings, flaky={*findings.flaky, *(suspects - steady)})
+    steady = rerun_proving_tests(trials, trees.patched, trees.without_fix, findings.after, suspects)
+    return replace(findings, flaky={*findings.flaky, *(suspects - steady.tests)}), steady.alone
 
 
 def _support_files(split: Split, *runs: SuiteResult) -> set[str]:

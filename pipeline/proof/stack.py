@@ -6,6 +6,7 @@ from enum import Enum, auto
 
 from pipeline.environment.stack import Stacks, StackSetup
 from pipeline.proof.job import RunnerJob
+from pipeline.proof.outline import Grammar
 from pipeline.proof.reports.report import Report
 from pipeline.proof.syntax import Dialect
 
@@ -19,6 +20,8 @@ class Runner:
     ids_start_with_file: bool = False
     stops_hanging_tests: bool = False
     """Whether it fails a test in `job.hanging` with `STOPPED`, and goes on to the next."""
+    chooses_tests: bool = False
+    """Whether it can run just `job.tests`."""
     status_is_about_tests: bool = True
     """False if the exit status also speaks of coverage, which a part of the suite cannot be held to."""
 
@@ -66,6 +69,12 @@ class Stack(StackSetup):
     dialect: Dialect | None = None
     """How to read its assertions. Without one, only the test runs can show that a test was weakened."""
 
+    grammar: Grammar | None = None
+    """Without one, no hunk is known to be a comment, and no new function can be made to do nothing."""
+    compiling_variables: Mapping[str, str] = {}
+    compiled_files: tuple[str, ...] = ()
+    """Patterns, as `find -path` takes them, of what tests compile with those variables set."""
+
     def test_settings(self, name: str, read: Callable[[], str]) -> object:
         """What configures tests in a file that also configures the source. `read` gives its text."""
         return None
@@ -80,6 +89,10 @@ class Stack(StackSetup):
 
     def error_in(self, failure: str) -> str | None:
         """The line that says what went wrong, if a failure is written as this language writes them."""
+        return None
+
+    def assertion_in(self, failure: str) -> str | None:
+        """The check that failed and what it said, if a failure is written as this language writes them."""
         return None
 
     def test_name(self, words: Sequence[str]) -> str:

@@ -23,11 +23,13 @@ def run_suite(
     *,
     projects: Sequence[Project] | None = None,
     files: Sequence[str] | None = None,
+    tests: Sequence[str] | None = None,
     timeout: float | None = None,
     hanging: Sequence[str] = (),
 ) -> SuiteResult:
     """Runs whatever the workspace holds now. `files` count from the repository's root.
 
+    A runner that can runs only `tests` of those files.
     `timeout` holds for each build and each test command. Tests in `hanging` are given little time.
     """
     started = time.monotonic()
@@ -44,6 +46,8 @@ def run_suite(
         # A step that was handed files might run another step's.
         job = RunnerJob(workspace, project, project.test, own_files if project is whole else None, timeout)
         job.hanging = [test.removeprefix(prefix) for test in hanging if test.startswith(prefix)]
+        if tests and project is whole:
+            job.tests = [test.removeprefix(prefix) for test in tests if test.startswith(prefix)]
         report = _build_and_test(job)
         for test, case in report.cases.items():
             if _was_asked_for(replace(job, files=own_files), test, case):
@@ -128,8 +132,16 @@ def _name_hanging_tests(job: RunnerJob, report: Report) -> None:
 
 
 def can_stop(test: CaseResult, environment: Prepared) -> bool:
+    return any(runner.stops_hanging_tests for runner in _runners_of(test, environment))
+
+
+def can_choose_tests(test: CaseResult, environment: Prepared) -> bool:
+    return any(runner.chooses_tests for runner in _runners_of(test, environment))
+
+
+def _runners_of(test: CaseResult, environment: Prepared) -> list[Runner]:
     projects = (project for project in environment.recipe.projects if project.path == test.project)
-    return any(_runner(project, environment.stacks).stops_hanging_tests for project in projects)
+    return [_runner(project, environment.stacks) for project in projects]
 
 
 def _nothing_loaded(job: RunnerJob) -> Report:

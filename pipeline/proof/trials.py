@@ -1,13 +1,15 @@
-"""Runs the tests on one tree after another in a single sandbox, reset in between."""
+"""Runs the tests on one tree after another, in a sandbox that is reset in between."""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from pipeline.environment.recipe import Project
 from pipeline.environment.workspace import Workspace
 from pipeline.proof.compare import counterparts
+from pipeline.proof.compiled import restore_compiled
 from pipeline.proof.job import ROOT
 from pipeline.proof.planted import Plant
+from pipeline.proof.second_sandbox import SecondSandbox, Wanted
 from pipeline.proof.suite import run_suite
 from pipeline.runs.evidence import CaseKind, Outcome, SuiteResult
 
@@ -22,20 +24,42 @@ class Trials:
     hanging: Sequence[str] = ()
     """The tests that hung in the baseline, so that none is waited for again."""
     timeout: float | None = None
-    count: int = 0
+    compiled: bytes = b""
+    second: SecondSandbox | None = None
+    done: list[Wanted] = field(default_factory=list)
 
     def run(
-        self, tree: str, files: Collection[str] | None = None, *, plants: Sequence[Plant] = ()
+        self,
+        tree: str,
+        files: Collection[str] | None = None,
+        tests: Collection[str] | None = None,
+        *,
+        plants: Sequence[Plant] = (),
     ) -> SuiteResult:
         if files is not None and not files:
             return SuiteResult()
-        self.workspace.show(tree)
+        wanted = Wanted.of(tree, files, tests)
+        ahead = self.second.take(wanted, self.workspace) if self.second and not plants else None
+        return ahead or self.run_in(self.workspace, wanted, plants)
+
+    def plan(self, runs: Sequence[Wanted], then: Callable[[SuiteResult], None] = lambda _: None) -> None:
+        """Says what `run` will probably be asked for. Nothing but speed depends on it."""
+        if self.second:
+            self.second.plan([wanted for wanted in runs if wanted.files != frozenset()], then)
+
+    def run_in(self, workspace: Workspace, wanted: Wanted, plants: Sequence[Plant] = ()) -> SuiteResult:
+        workspace.show(wanted.tree)
         for plant in plants:
-            self.workspace.sandbox.write(f"{ROOT}/{plant.path}", plant.content)
-        self.count += 1
-        selected = None if files is None else sorted(files)
+            workspace.sandbox.write(f"{ROOT}/{plant.path}", plant.content)
+        restore_compiled(workspace, self.compiled, [*workspace.shown, *(plant.path for plant in plants)])
+        self.done.append(wanted)
         return run_suite(
-            self.workspace, projects=self.projects, files=selected, timeout=self.timeout, hanging=self.hanging
+            workspace,
+            projects=self.projects,
+            files=None if wanted.files is None else sorted(wanted.files),
+            tests=None if wanted.tests is None else sorted(wanted.tests),
+            timeout=self.timeout,
+            hanging=self.hanging,
         )
 
     def steady(
@@ -47,12 +71,17 @@ class Trials:
         *,
         times: int = RERUNS,
         whole: bool = False,
+        alone: bool = False,
     ) -> set[str]:
-        """Those of `tests`, named as in `seen`, that give `outcome` each time that they are run again."""
+        """Those of `tests`, named as in `seen`, that give `outcome` each time that they are run again.
+
+        They run with the rest of their files, or of the `whole` suite, or `alone`.
+        """
         left = set(tests)
         for _ in range(times):
             if left:
-                again = counterparts(seen, self.run(tree, None if whole else files_of(seen, left)))
+                files = None if whole else files_of(seen, left)
+                again = counterparts(seen, self.run(tree, files, left if alone else None))
                 left = {test for test in left if test in again and again[test].outcome is outcome}
         return left
 

@@ -1,6 +1,6 @@
 """The verdict, as a pure function of what the test runs showed."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from pipeline.proof.compare import TESTS, counterparts, failed, only, passed
 from pipeline.proof.findings import Findings, names
@@ -30,7 +30,7 @@ def judge(findings: Findings) -> Proof:
         flaky=tuple(sorted(flaky)),
         passed=len(after.ids(Outcome.PASSED)),
         failures={test: case.failure for test, case in shown[:_FAILURES_KEPT]},
-        notes=(*findings.notes, *_caveats(findings, fixed)),
+        notes=(*findings.notes, *_caveats(findings)),
     )
 
 
@@ -124,12 +124,8 @@ def _decide(
     return Verdict.PASSING, "Nothing broke, but no test shows the change."
 
 
-def _caveats(findings: Findings, fixed: Mapping[str, CaseResult]) -> list[str]:
+def _caveats(findings: Findings) -> list[str]:
     notes = []
-    if unloaded := [test for test, case in fixed.items() if case.kind is CaseKind.LOAD]:
-        notes.append(
-            f"Weaker evidence: without the fix, {names(unloaded)} could not even be built or loaded."
-        )
     if findings.before.problem and not findings.after.problem:
         notes.append(f"The tests did not finish before the patch. {findings.before.problem}")
     if any(case.kind is CaseKind.SUITE for case in findings.after.cases.values()):

@@ -19,6 +19,7 @@ from pipeline.stacks.cargo import versions
 from pipeline.stacks.cargo.ci import CargoCi
 from pipeline.stacks.cargo.crates import features_needed, untested_crates
 from pipeline.stacks.cargo.dialect import DIALECT
+from pipeline.stacks.cargo.grammar import GRAMMAR
 from pipeline.stacks.cargo.runner import run_cargo
 
 if TYPE_CHECKING:
@@ -60,6 +61,7 @@ class Cargo(Stack):
     dialect = DIALECT
     runners = {"cargo": Runner(run_cargo)}
     inline_tests_have_files = False
+    grammar = GRAMMAR
     symptoms = {
         Lack.MODULE: r"but --offline was specified|no matching package named",
         Lack.VARIABLE: r"`Err` value: NotPresent",
@@ -67,6 +69,10 @@ class Cargo(Stack):
 
     def error_in(self, failure: str) -> str | None:
         found = re.search(r"(?m)^thread '.* panicked at (?:\S+:\n)?(.*)", failure)
+        return found and found[1]
+
+    def assertion_in(self, failure: str) -> str | None:
+        found = re.search(r"(?m)^thread '.* (panicked at .*(?:\n(?!note: |stack backtrace).+)*)", failure)
         return found and found[1]
 
     def detect(self, folder: Folder, given: Commands, stacks: Stacks) -> list[Project]:

@@ -8,6 +8,7 @@ from pipeline.proof.job import RunnerJob
 from pipeline.proof.reports.report import Report
 from pipeline.stacks.go.report import read_go
 
+_FUNCTION = re.compile(r"\.((?:Test|Example|Fuzz)\w*)(?:/|$)")
 _DECLARATIONS = (
     "grep -rEo --include=go.mod --include='*_test.go' --exclude-dir=vendor --exclude-dir=.git "
     r"'^(module\s+\S+|func (Test|Example|Fuzz)\w*)' ."
@@ -16,6 +17,9 @@ _DECLARATIONS = (
 
 def run_go(job: RunnerJob) -> Report | None:
     command = re.sub(r"\bgo test\b", "go test -json -count=1", job.command)
+    functions = {found[1] for test in job.tests if (found := _FUNCTION.search(test))}
+    if functions and not re.search(r" --?run\b", command):
+        command = command.replace("go test -json", f"go test -json -run '^({'|'.join(sorted(functions))})$'")
     if job.files:
         folders = {
             job.from_project(posixpath.dirname(file) or ".")

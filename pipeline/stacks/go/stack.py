@@ -16,6 +16,7 @@ from pipeline.stacks.go import versions
 from pipeline.stacks.go.ci import GoCi
 from pipeline.stacks.go.dialect import DIALECT
 from pipeline.stacks.go.modules import inner_modules, tags_needed
+from pipeline.stacks.go.grammar import GRAMMAR
 from pipeline.stacks.go.runner import run_go
 
 if TYPE_CHECKING:
@@ -37,7 +38,8 @@ class Go(Stack):
     # Go's build cache goes by content, so it can never be stale.
     precompile = "go test -exec true ./..."
     dialect = DIALECT
-    runners = {"go": Runner(run_go)}
+    runners = {"go": Runner(run_go, chooses_tests=True)}
+    grammar = GRAMMAR
     symptoms = {
         Lack.MODULE: r"module lookup disabled|no required module provides|missing go\.sum entry",
         Lack.PROGRAM: r"executable file not found in",
@@ -47,6 +49,10 @@ class Go(Stack):
     def error_in(self, failure: str) -> str | None:
         found = re.search(r"(?m)^\s*\S+\.go:\d+(?::\d+)?: (\S.*)|^(panic: .*)", failure)
         return found and (found[1] or found[2])
+
+    def assertion_in(self, failure: str) -> str | None:
+        found = re.search(r"(?m)^[ \t]*(\S+\.go:\d+(?::\d+)?:.*(?:\n {8}.*)*|panic: .*)", failure)
+        return found and found[1]
 
     def detect(self, folder: Folder, given: Commands, stacks: Stacks) -> list[Project]:
         own = self._module(folder)

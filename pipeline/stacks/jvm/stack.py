@@ -18,6 +18,7 @@ from pipeline.sandbox.errors import printable
 from pipeline.stacks.jvm import goal, pom, versions
 from pipeline.stacks.jvm.ci import JvmCi
 from pipeline.stacks.jvm.dialect import DIALECT
+from pipeline.stacks.jvm.grammar import GRAMMAR
 from pipeline.stacks.jvm.runners import NO_MATCH_IS_FINE, SOURCES, run_gradle, run_maven, with_options
 
 if TYPE_CHECKING:
@@ -69,6 +70,7 @@ class _Jvm(Stack):
     sources = SOURCES
     test_paths = r"(?:.*/)?src/\w+Test/(?:java|kotlin|groovy|scala|resources)/.*"
     offline_variables = {"MAVEN_GRADLE_OFFLINE": "1"}
+    grammar = GRAMMAR
     symptoms = {
         Lack.MODULE: r"ClassNotFoundException|NoClassDefFoundError: (?!Could not init)"
         r"|(?:in|for) offline mode",

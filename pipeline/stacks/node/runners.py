@@ -12,6 +12,7 @@ from pipeline.proof.reports.tap import looks_like_tap, read_tap
 from pipeline.stacks.node.bun_report import read_bun
 from pipeline.stacks.node.jest_report import read_jest
 
+_LONGEST_PATTERN = 20_000
 _OWN_REPORTER = re.compile(r" --test-reporter(?:-destination)?[= ]\S+")
 _PLAIN_NODE_TEST = re.compile(r"(node(?: --[\w-]+(?:=\S+)?)+)(?: [\w./*'\"{},@][\w./*'\"{},@-]*)*")
 _FLAG_WITH_VALUE = re.compile(r" (--import|--require|--loader|--experimental-loader|--conditions) ")
@@ -33,14 +34,14 @@ def run_node_test(job: RunnerJob) -> Report | None:
 def run_jest(job: RunnerJob) -> Report | None:
     arguments = ["--ci", "--json", f"--outputFile={job.folder}/report", "--passWithNoTests"]
     arguments += [re.escape(f"{ROOT}/{file}") for file in job.files or ()]
-    job.run(with_arguments(job.command, "jest", arguments))
+    job.run(with_arguments(job.command, "jest", arguments + _by_name(job)))
     return _json_report(job)
 
 
 def run_vitest(job: RunnerJob) -> Report | None:
     arguments = ["--reporter=default", "--reporter=json", f"--outputFile.json={job.folder}/report"]
     arguments += [f"{ROOT}/{file}" for file in job.files or ()]  # the command may start with `cd`
-    job.run(with_arguments(job.command, "vitest", arguments))
+    job.run(with_arguments(job.command, "vitest", arguments + _by_name(job)))
     return _json_report(job)
 
 
@@ -76,6 +77,13 @@ def run_tap(job: RunnerJob) -> Report | None:
     if not looks_like_tap(output) and not (tape and b"TAP version " in output):
         return None
     return read_tap(output, tape=tape)
+
+
+def _by_name(job: RunnerJob) -> list[str]:
+    """By its own title, since these runners join it to its groups' titles in different ways."""
+    titles = {re.sub(r" #\d+$", "", test.partition("::")[2].rpartition(" > ")[2]) for test in job.tests}
+    pattern = "|".join(re.sub(r"[][\\^$.*+?(){}|/]", r"\\\g<0>", title) for title in sorted(titles))
+    return [f"--testNamePattern=({pattern})$"] if pattern and len(pattern) < _LONGEST_PATTERN else []
 
 
 def _json_report(job: RunnerJob) -> Report | None:

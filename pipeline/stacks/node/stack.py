@@ -9,6 +9,7 @@ from pipeline.proof.layout import INNER_SPEC
 from pipeline.proof.split import settings_at
 from pipeline.proof.stack import FailingTest, Lack, Runner, Stack
 from pipeline.stacks.node.dialect import DIALECT
+from pipeline.stacks.node.grammar import GRAMMAR
 from pipeline.stacks.node.runners import run_bun, run_jest, run_mocha, run_node_test, run_tap, run_vitest
 from pipeline.stacks.node.setup import NodeSetup
 
@@ -18,9 +19,9 @@ _VITEST = re.compile(r"\b(?:it|test)(?:\.\w+)*\s*\(")
 class Node(NodeSetup, Stack):
     runners = {
         "node-test": Runner(run_node_test, ids_start_with_file=True),
-        "jest": Runner(run_jest, ids_start_with_file=True),
-        "vitest": Runner(run_vitest, ids_start_with_file=True),
-        "mocha": Runner(run_mocha, ids_start_with_file=True),
+        "jest": Runner(run_jest, chooses_tests=True, ids_start_with_file=True),
+        "vitest": Runner(run_vitest, chooses_tests=True, ids_start_with_file=True),
+        "mocha": Runner(run_mocha, chooses_tests=True, ids_start_with_file=True),
         "bun": Runner(run_bun, ids_start_with_file=True),
         "tap": Runner(run_tap),
     }
@@ -32,6 +33,7 @@ class Node(NodeSetup, Stack):
         r"(?:jest|vitest)\.(?:config|setup|workspace)\..*|setupTests\.\w+|\.mocharc.*|mocha\.opts|\.taprc"
     )
     keeps_tests_in_spec = True
+    grammar = GRAMMAR
     symptoms = {
         Lack.MODULE: r"Cannot find (?:module|package)|ERR_MODULE_NOT_FOUND"
         r"|Failed to (?:resolve import|load url)",

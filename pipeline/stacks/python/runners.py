@@ -9,7 +9,9 @@ from pipeline.proof.reports.report import Report
 
 def run_pytest(job: RunnerJob) -> Report | None:
     job.install_probe(files(__package__) / "guest/pytest_probe.py", "fixbox_probe.py")
-    job.run(f'export PYTEST_ADDOPTS="-p fixbox_probe ${{PYTEST_ADDOPTS:-}}"\n{_with_probe_on_path(job)}')
+    # Rewriting a long file's assertions takes longer than running one of its tests.
+    options = "-p fixbox_probe --assert=plain" if job.tests else "-p fixbox_probe"
+    job.run(f'export PYTEST_ADDOPTS="{options} ${{PYTEST_ADDOPTS:-}}"\n{_with_probe_on_path(job)}')
     return job.ledger()
 
 

@@ -7,6 +7,7 @@ from pipeline.environment.detection.folder import parse_ini, parse_toml, string
 from pipeline.proof.split import settings_at
 from pipeline.proof.stack import FailingTest, Lack, Runner, Stack
 from pipeline.stacks.python.dialect import DIALECT
+from pipeline.stacks.python.grammar import GRAMMAR
 from pipeline.stacks.python.runners import run_pytest, run_unittest
 from pipeline.stacks.python.setup import PythonSetup
 
@@ -21,9 +22,13 @@ _PYTHON_TEST = re.compile(
 class Python(PythonSetup, Stack):
     runners = {
         "pytest": Runner(
-            run_pytest, ids_start_with_file=True, stops_hanging_tests=True, status_is_about_tests=False
+            run_pytest,
+            ids_start_with_file=True,
+            chooses_tests=True,
+            stops_hanging_tests=True,
+            status_is_about_tests=False,
         ),
-        "unittest": Runner(run_unittest, stops_hanging_tests=True),
+        "unittest": Runner(run_unittest, chooses_tests=True, stops_hanging_tests=True),
     }
     dialect = DIALECT
     interpreter = r"python[\d.]*"
@@ -33,6 +38,9 @@ class Python(PythonSetup, Stack):
         r"conftest\.py|\.?pytest\.(?:ini|toml)|tox\.(?:ini|toml)|noxfile\.py|\.coveragerc"
         r"|(?:site|user)customize\.py"
     )
+    grammar = GRAMMAR
+    compiling_variables = {"PYTHONDONTWRITEBYTECODE": ""}
+    compiled_files = ("*/__pycache__/*.pyc",)
     symptoms = {
         Lack.MODULE: r"No module named|PackageNotFoundError|DistributionNotFound|fixture '\w+' not found"
         r"|async def functions are not natively supported",
@@ -48,6 +56,12 @@ class Python(PythonSetup, Stack):
         # Of a chain of exceptions, the last is the one that reached the runner.
         errors = _PYTEST_ERROR.findall(failure) or _TRACEBACK_ERROR.findall(failure)
         return errors[-1] if errors else None
+
+    def assertion_in(self, failure: str) -> str | None:
+        if shown := re.findall(r"(?m)^(?:> {3,}|E {3,})(.*)", failure):
+            return "\n".join(shown)
+        frames = list(re.finditer(r'(?m)^  File ".*\n(?: {4}(.*)\n)?(?: {4}.*\n)*', failure))
+        return f"{frames[-1][1] or ''}\n{failure[frames[-1].end() :]}" if frames else None
 
     def test_settings(self, name: str, read: Callable[[], str]) -> object:
         if name == "pyproject.toml":

@@ -35,12 +35,18 @@ if (loadFiles) {
       this.suite.suites = this.suite.suites.filter(wanted);
       this.suite.tests = this.suite.tests.filter(wanted);
     }
+    if (plan.tests.length) keepChosen(this.suite, new Set(plan.tests.map((id) => id.replace(/ #\d+$/, ''))));
   };
 }
 
 function name(test) {
   const file = relative(test.file);
   return { id: `${file}::${test.titlePath().join(' > ')}`, file };
+}
+
+function keepChosen(suite, chosen) {
+  suite.tests = suite.tests.filter((test) => chosen.has(name(test).id));
+  for (const inner of suite.suites) keepChosen(inner, chosen);
 }
 
 module.exports = function Reporter(runner, options) {

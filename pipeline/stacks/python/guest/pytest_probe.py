@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import signal
 from collections.abc import Iterator
 from contextlib import suppress
@@ -61,12 +62,16 @@ class Probe:
 
     def pytest_collection(self) -> None:
         options = os.environ.get("PYTEST_ADDOPTS", "")
-        os.environ["PYTEST_ADDOPTS"] = options.replace(f"-p {__name__}", "").strip()
+        os.environ["PYTEST_ADDOPTS"] = re.sub(f"-p {__name__}( --assert=plain)?", "", options).strip()
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, items: list[Any]) -> None:
         if self.plan["files"] is not None:
             items[:] = [item for item in items if not self.unwanted(str(item.fspath))]
+        # With all of its cases, since their ids may differ from run to run.
+        chosen = {test.partition("[")[0] for test in self.plan["tests"]}
+        if chosen:
+            items[:] = [item for item in items if self.name(item.nodeid)["id"].partition("[")[0] in chosen]
 
     def pytest_collection_finish(self, session: Any) -> None:
         self.write(event="planned", count=len({item.nodeid for item in session.items}))

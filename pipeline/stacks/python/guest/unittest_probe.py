@@ -76,6 +76,9 @@ class UnittestProbe:
 
     def wanted(self, test: Any) -> bool:
         file = self.locate(test)
+        loaded = type(test).__module__ != "unittest.loader"
+        if self.plan["tests"] and loaded and test.id() not in self.plan["tests"]:
+            return False
         if self.plan["files"] is None or file is None:
             return True
         return any(
