@@ -6,7 +6,7 @@ from pipeline.phases.active_run import ActiveRun
 from pipeline.phases.assignment import engage_fixer, fixers_words, unfinished
 from pipeline.phases.journal import RunJournal
 from pipeline.phases.outcomes import PhaseOutcome
-from pipeline.phases.screen import keep_patch, screen, try_again
+from pipeline.phases.screen import back_to_the_weak_patch, keep_patch, screen, try_again
 from pipeline.proof.tidy import tidy
 from pipeline.runs.evidence import Proof, Verdict
 from pipeline.runs.left_out import LeftOut, Reason
@@ -27,7 +27,7 @@ def fix(active: ActiveRun) -> PhaseOutcome:
         tree = active.mirror.apply(active.base, workspace.patch())
     _keep_left_out(active, tree, left_out)
     if attempt.ending != "done":
-        return keep_patch(active, tree) or unfinished(active, attempt)
+        return back_to_the_weak_patch(active) or keep_patch(active, tree) or unfinished(active, attempt)
     active.save(replace(active.run, work=replace(active.run.work, summary=fixers_words(active, attempt))))
     complaint = _unresolved_conflict(active, tree) or (lint and "The patch fails the repository's `lint`.")
     if not complaint:

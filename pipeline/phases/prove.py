@@ -7,7 +7,7 @@ from pipeline.phases.active_run import ActiveRun
 from pipeline.phases.kinds import kind_of
 from pipeline.phases.outcomes import Hold, PhaseOutcome, Stop
 from pipeline.phases.publish import publish
-from pipeline.phases.screen import try_again
+from pipeline.phases.screen import ask_for_a_stronger_proof, try_again
 from pipeline.proof.prove import prove
 from pipeline.runs.evidence import Verdict
 from pipeline.runs.states import State
@@ -19,10 +19,11 @@ def prove_and_publish(active: ActiveRun) -> PhaseOutcome:
     if active.run.proof is None:
         must_fix = active.run.brief.must_fix
         proof = prove(active.environment(), tree, must_fix=must_fix, progress=active.progress)
-        failures = {test: active.redacted(text) for test, text in proof.failures.items()}
-        proof = proof.model_copy(update={"failures": failures})
+        proof = proof.redacted(active.redacted)
         if proof.verdict is Verdict.FAILING:
             return try_again(active, proof)
+        if outcome := ask_for_a_stronger_proof(active, proof):
+            return outcome
         active.save(replace(active.run, proof=proof))
     if reason := _why_cannot_push(active, tree):
         return Stop(NoChange(reason=reason, offered=True))

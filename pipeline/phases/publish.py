@@ -31,6 +31,7 @@ def publish(active: ActiveRun, tree: str) -> PhaseOutcome:
             active.progress("Someone pushed to the branch meanwhile, so the patch goes on top of their work.")
             with active.edit() as edit:
                 edit.detach(active.run, "setup_patch")
+                edit.detach(active.run, "weak_patch")
             active.run = replace(active.run, commit=None)
             return Move(State.PREPARING)
     pull = active.change.pull or _open_pull(active)

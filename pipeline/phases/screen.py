@@ -8,7 +8,7 @@ from pipeline.phases.outcomes import Hold, Move, PhaseOutcome, Stop, no_change
 from pipeline.proof.flags import patch_flags
 from pipeline.proof.lines import edited_line
 from pipeline.proof.reports.report import plain
-from pipeline.runs.evidence import Flag, FlagName, Proof
+from pipeline.runs.evidence import Flag, FlagName, Proof, Strength
 from pipeline.runs.run import ScreenedPatch
 from pipeline.runs.states import State
 
@@ -68,10 +68,39 @@ def _needs_new_setup(active: ActiveRun, tree: str) -> bool:
     return bool(active.dependency_changes(active.setup_source(), tree))
 
 
-def try_again(active: ActiveRun, failed: Proof) -> Move | Stop:
+def ask_for_a_stronger_proof(active: ActiveRun, proof: Proof) -> PhaseOutcome | None:
+    """Once. The weak patch is kept, and stands if nothing better comes."""
+    run, work = active.run, active.run.work
+    first = work.weak_summary is None and work.attempt < active.policy.budgets.attempts
+    # Search cannot write a test, and what a person has accepted stays as it is.
+    if proof.strength is not Strength.WEAK or not first or work.fixer != "model" or run.accepted:
+        return None
+    patch = active.attachment("patch") or b""
+    with active.edit() as edit:
+        edit.attach(run, "weak_patch", patch)
+    active.run = replace(active.run, work=replace(work, weak_summary=work.summary))
+    return try_again(active, proof.model_copy(update={"reason": f"The proof is weak. {proof.doubts[0]}"}))
+
+
+def back_to_the_weak_patch(active: ActiveRun) -> PhaseOutcome | None:
+    work = active.run.work
+    weak = None if work.weak_summary is None else active.attachment("weak_patch")
+    if not weak:
+        return None
+    active.progress("No stronger proof came, so the earlier patch stands.")
+    active.run = replace(active.run, work=replace(work, summary=work.weak_summary or "", rejected=None))
+    outcome = screen(active, active.mirror.apply(active.base, weak))
+    with active.edit() as edit:
+        edit.detach(active.run, "weak_patch")
+    return outcome
+
+
+def try_again(active: ActiveRun, failed: Proof) -> PhaseOutcome:
     """Sends a patch that will not do back to its fixer, while there are attempts left."""
     attempt = active.run.work.attempt
     if attempt >= active.policy.budgets.attempts:
+        if outcome := back_to_the_weak_patch(active):
+            return outcome
         active.run = replace(active.run, proof=failed)
         tries = f"After {attempt} attempts" if attempt > 1 else "After one attempt"
         return no_change(f"{tries} the patch will not do. {failed.reason}")

@@ -13,9 +13,5 @@ def prove_only(active: ActiveRun) -> Verified:
     assert asked
     if active.run.proof is None:
         proof = prove(active.environment(), tree, quick=asked.quick, progress=active.progress)
-        redacted = {
-            name: {test: active.redacted(text) for test, text in getattr(proof, name).items()}
-            for name in ("failures", "assertions")
-        }
-        active.run = replace(active.run, proof=proof.model_copy(update=redacted))
+        active.run = replace(active.run, proof=proof.redacted(active.redacted))
     return Verified(sign_receipt(active, tree))

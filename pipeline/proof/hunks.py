@@ -18,7 +18,9 @@ SHORTEST_BUDGET = 20.0
 _MOST_HUNKS = 500
 _TESTS_NAMED = 10
 _ONLY_THE_NEAREST = "Hunks were tried against the patch's own tests only; the rest would have taken too long."
-_ALL_AT_ONCE = "To save time, hunks that the patch's own tests do not need met the other tests undone together."
+_ALL_AT_ONCE = (
+    "To save time, hunks that the patch's own tests do not need met the other tests undone together."
+)
 
 
 @dataclass

@@ -182,5 +182,5 @@ def _assertion(failure: str, environment: Prepared) -> str:
     """The few lines of a failure that say what was checked, and what came instead."""
     found = (stack.assertion_in(failure) for stack in with_tests(environment.stacks))
     said = next(filter(None, found), None) or re.split(r"\n\s+at \S", failure)[0]
-    lines = [line.rstrip()[:200] for line in said.splitlines() if line.strip()]
+    lines = [line.rstrip() for line in said.splitlines() if line.strip()]
     return "\n".join(lines[:8])

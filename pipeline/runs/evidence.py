@@ -1,5 +1,6 @@
 """What the tests and the patch showed. These are stored with a run, so fields are only ever added."""
 
+from collections.abc import Callable
 from enum import StrEnum
 
 from pydantic import BaseModel, ConfigDict
@@ -144,6 +145,15 @@ class Proof(Record):
     """For proving tests, the few lines of `failures` that show what failed before the patch."""
     hunks: tuple[Hunk, ...] = ()
     expectations: tuple[ChangedExpectation, ...] = ()
+
+    def redacted(self, redact: Callable[[str], str]) -> "Proof":
+        """With `redact` applied to all that it quotes from the tests' output."""
+        quoted = {"failures": self.failures, "assertions": self.assertions}
+        return self.model_copy(
+            update={
+                name: {test: redact(text) for test, text in texts.items()} for name, texts in quoted.items()
+            }
+        )
 
     @property
     def lint(self) -> str | None:

@@ -60,6 +60,8 @@ class Work:
     summary: str = ""
     rejected: Proof | None = None
     """Why the previous attempt failed."""
+    weak_summary: str | None = None
+    """Of the patch that was sent back for a stronger proof, which happens once."""
     left_out: tuple[LeftOut, ...] = ()
 
 

@@ -130,3 +130,18 @@ def test_a_signed_task_becomes_a_pull_request_once(world):
     world.settle()
     assert len(world.runs(repository)) == len(repository.pulls) == 1
     assert repository.pulls[0].read("shop.py") != SHOP["shop.py"]
+
+
+@pytest.mark.parametrize(
+    ("then", "strength"),
+    [([FIX, DONE], "strong"), ([say("No test can show it.")], "weak"), ([BREAK_COUNT, DONE, DONE], "weak")],
+    ids=["made stronger", "left as it is", "broken instead"],
+)
+def test_a_weak_proof_goes_back_to_the_model_once_and_is_never_lost(world, then, strength):
+    test = "import shop, unittest\\nclass T(unittest.TestCase):\\n  def test_it(self): shop.FIXED\\n"
+    pretend = bash(f"echo 'FIXED = True' >>shop.py; printf '{test}' >test_fixed.py")
+    issue = world.labelled_issue(pretend, say("It is marked as fixed."), *then)
+    run = world.run(issue.repository)
+    assert (run.state, run.proof.verdict, run.proof.strength) == ("in_review", "proven", strength)
+    assert "`FIXED` to be there" in world.model.requests[2].text
+    assert "len(prices)" in issue.repository.pulls[0].read("shop.py")

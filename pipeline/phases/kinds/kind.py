@@ -64,7 +64,7 @@ def _carried_tree(active: ActiveRun) -> str | None:
     except BadPatch:
         active.progress("The earlier patch no longer applies, so the work starts afresh.")
         with active.edit() as edit:
-            for name in ("patch", "setup_patch", "checkpoint"):
+            for name in ("patch", "setup_patch", "weak_patch", "checkpoint"):
                 edit.detach(active.run, name)
             work = replace(active.run.work, rejected=None, attempt=0)
             active.run = edit.save(replace(active.run, work=work, patch=None, proof=None))

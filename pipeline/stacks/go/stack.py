@@ -15,8 +15,8 @@ from pipeline.proof.stack import FailingTest, Lack, Runner, Stack
 from pipeline.stacks.go import versions
 from pipeline.stacks.go.ci import GoCi
 from pipeline.stacks.go.dialect import DIALECT
-from pipeline.stacks.go.modules import inner_modules, tags_needed
 from pipeline.stacks.go.grammar import GRAMMAR
+from pipeline.stacks.go.modules import inner_modules, tags_needed
 from pipeline.stacks.go.runner import run_go
 
 if TYPE_CHECKING:

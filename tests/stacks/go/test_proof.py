@@ -43,12 +43,12 @@ def test_a_go_project_is_proven(module):
     assert "got 41" in proof.failures["example.test/shop.TestExact/all"]
 
 
-def test_a_go_test_that_does_not_compile_on_the_base_is_weaker_evidence(module):
+def test_a_go_test_that_does_not_compile_on_the_base_and_runs_nothing_is_weak(module):
     test = {"new_test.go": go_test("shop", "New", "if Version != 2 { t.Fail() }")}
     proof = module.prove(module.append("shop.go", "const Version = 2"), test)
     assert (proof.verdict, proof.fixed) == ("proven", ("example.test/shop.TestNew",))
     assert "undefined: Version" in proof.failures["example.test/shop.TestNew"]
-    assert "Weaker evidence" in proof.notes[0]
+    assert (proof.strength, "`Version` to be there" in proof.doubts[0]) == ("weak", True)
 
 
 def test_a_hanging_test_is_named(module):

@@ -79,10 +79,10 @@ def test_a_new_test_proves_a_fix_and_an_old_failure_does_not_block(shop):
     assert proof.flags == ()
 
 
-def test_a_test_that_cannot_load_on_the_base_is_weaker_evidence(shop, harmless):
+def test_a_test_that_cannot_load_on_the_base_and_runs_nothing_is_weak(shop, harmless):
     proof = shop.prove(harmless, new_test("self.assertEqual(VERSION, 2)", head="from shop import VERSION"))
     assert (proof.verdict, proof.fixed) == ("proven", (NEW,))
-    assert "Weaker evidence" in proof.notes[0]
+    assert (proof.strength, "`VERSION` to be there" in proof.doubts[0]) == ("weak", True)
 
 
 def test_a_change_that_no_test_shows_costs_one_run(shop, harmless):
