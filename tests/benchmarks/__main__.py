@@ -3,6 +3,15 @@
 import sys
 from importlib import import_module
 
-for name in sys.argv[1:] or ["commands", "warm", "intake", "memory", "growth", "pages", "hostile_text"]:
+for name in sys.argv[1:] or [
+    "commands",
+    "warm",
+    "verify",
+    "intake",
+    "memory",
+    "growth",
+    "pages",
+    "hostile_text",
+]:
     print(f"## {name}", flush=True)
     import_module(f"tests.benchmarks.{name}").main()

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -57,27 +58,21 @@ def main():
         repository = world.start().repository(source=work / "case/repo")
         contents, rows = [patch.read_bytes() for patch in patches], []
         warm(world, repository, case, contents)
-        # The proof runs the whole suite once; each of its other runs takes only the changed test files.
-        partial = world.run(repository).proof.suite_runs - 1
-        same_tests = " && ".join(
-            [case["test"], *[f"{case['test']} {' '.join(case['test_files'])}"] * partial]
-        )
-        # A reset sandbox has no bytecode of the repository's own files; this shows what that costs.
-        forget = "find src tests -name __pycache__ -prune -exec rm -r {} +"
-        uncompiled_tests = f"{forget}; export PYTHONDONTWRITEBYTECODE=1; {same_tests}"
+        # The whole suite, the changed files without the fix and as they were, then only the proving tests.
+        proof = world.run(repository).proof
+        files, proving = (f"{case['test']} {shlex.join(each)}" for each in (case["test_files"], proof.fixed))
+        same_tests = " && ".join([case["test"], files, files, *[proving] * (proof.suite_runs - 3)])
+        by_hand(same_tests, bare)
         for _ in range(ROUNDS):
             ours = warm(world, repository, case, contents)
-            without_bytecode = seconds(lambda: by_hand(uncompiled_tests, bare))
-            by_hand(case["test"], bare)
-            rows.append((*ours, seconds(lambda: by_hand(same_tests, bare)), without_bytecode))
-        first, whole, tests, uncompiled = map(median, zip(*rows, strict=True))
+            rows.append((*ours, seconds(lambda: by_hand(same_tests, bare))))
+        first, whole, tests = map(median, zip(*rows, strict=True))
         phases = {phase: round(spent, 2) for phase, spent in world.run(repository).seconds.items()}
     print(
         f"first model request: {first:.2f} s, 1/{median(colds) / first:.0f} of {median(colds):.1f} s cold"
         " (target 1/20)"
     )
     print(
-        f"whole run: {whole:.2f} s, {whole / tests:.2f} times its {partial + 1} test runs bare"
+        f"whole run: {whole:.2f} s, {whole / tests:.2f} times its {proof.suite_runs} test runs bare"
         f" (target 1.25); {phases}"
     )
-    print(f"bare: {tests:.2f} s; keeping no bytecode: {uncompiled:.2f} s (ratio {whole / uncompiled:.2f})")
