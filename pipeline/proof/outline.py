@@ -96,7 +96,8 @@ class Outline:
     def definitions(self) -> list[Definition]:
         """Outer ones first. What a function defines is part of that function."""
         function, value = re.compile(self.grammar.function), re.compile(self.grammar.value)
-        found, number = [], 0
+        found: list[Definition] = []
+        number = 0
         while number < len(self.bare):
             line = "" if number in self.continued else self.bare[number].strip()[:_LONGEST_HEADER]
             as_function = function.match(line)
