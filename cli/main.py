@@ -1,5 +1,6 @@
 """The `fixbox` command. Only the module of the command that was typed is imported."""
 
+import gc
 import io
 import os
 import sys
@@ -76,8 +77,14 @@ def _app(typed: str | None) -> typer.Typer:
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a title may not fit the terminal's encoding
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # looking for them reads every installed package
     try:
-        _app(next((word for word in sys.argv[1:] if not word.startswith("-")), None))(prog_name="fixbox")
+        # What imports make lives until the end, so searching it for garbage only slows start-up and exit.
+        gc.disable()
+        app = _app(next((word for word in sys.argv[1:] if not word.startswith("-")), None))
+        gc.freeze()
+        gc.enable()
+        app(prog_name="fixbox")
     except KeyboardInterrupt:
         sys.exit(130)
     except BrokenPipeError:

@@ -54,7 +54,9 @@ def verify(
     if json and markdown:
         raise UsageError("Choose one of --json and --markdown; `fixbox show RUN --json` prints it later.")
     options, link = Options(setup=setup, test=test, sandbox=sandbox), None
-    services = wire(settings_with(options))
+    settings = settings_with(options)
+    no_app = settings.github.model_copy(update={"app_id": None})  # it is never used here, and slow to load
+    services = wire(settings.model_copy(update={"github": no_app}))
     if repo.lower().startswith(("http://", "https://")):
         if base is not None or head is not None:
             raise UsageError("A pull request has its own base and head; leave out --base and --head.")

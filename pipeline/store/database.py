@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import (
     ColumnElement,
@@ -15,11 +15,14 @@ from sqlalchemy import (
     literal_column,
     make_url,
 )
-from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.dialects import sqlite
 from sqlalchemy.exc import ArgumentError, DatabaseError, InterfaceError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 
 from pipeline.errors import FixboxError, TryLater, UsageError
+
+if TYPE_CHECKING:  # slow to import, and of no use to SQLite
+    from sqlalchemy.dialects import postgresql
 
 
 class StoreUnavailable(TryLater):
@@ -59,8 +62,12 @@ class Database:
         self.scheduled = threading.Event()
         """Set when this process has made a job due, to spare it the wait for the next sweep."""
 
-    def insert(self, table: Table) -> sqlite.Insert | postgresql.Insert:
-        return sqlite.insert(table) if self.is_sqlite else postgresql.insert(table)
+    def insert(self, table: Table) -> "sqlite.Insert | postgresql.Insert":
+        if self.is_sqlite:
+            return sqlite.insert(table)
+        from sqlalchemy.dialects import postgresql
+
+        return postgresql.insert(table)
 
     @contextmanager
     def read(self) -> Iterator[Connection]:

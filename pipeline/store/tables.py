@@ -71,8 +71,8 @@ changes = Table(
         "repository",
         "subject",
         unique=True,
+        # The migration gives PostgreSQL the same condition. Naming it here would import its dialect.
         sqlite_where=text("state = 'open'"),
-        postgresql_where=text("state = 'open'"),
     ),
 )
 

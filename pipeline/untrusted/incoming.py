@@ -1,10 +1,10 @@
 """Text coming in, rebuilt from what its reader saw."""
 
+from __future__ import annotations
+
 import html
 import re
-from typing import Any
-
-from markdown_it.token import Token
+from typing import TYPE_CHECKING, Any
 
 from pipeline.errors import UsageError
 from pipeline.untrusted.dropped import Cleaned, Dropped
@@ -16,6 +16,9 @@ from pipeline.untrusted.invisible import (
 )
 from pipeline.untrusted.markdown import MOST_CHARACTERS, Rewriter, fenced, language_of, parser, spanned
 from pipeline.untrusted.raw_html import visible_text
+
+if TYPE_CHECKING:  # slow to import, and plain text needs none of it
+    from markdown_it.token import Token
 
 __all__ = ["Cleaned", "clean_markdown", "clean_plain"]
 

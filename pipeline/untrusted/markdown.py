@@ -1,13 +1,17 @@
 """Parse Markdown as a forge does (GFM), and write its blocks out again in one plain form."""
 
+from __future__ import annotations
+
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cache
+from typing import TYPE_CHECKING
 
-from markdown_it import MarkdownIt
-from markdown_it.rules_inline import StateInline
-from markdown_it.token import Token
+if TYPE_CHECKING:  # slow to import, and plain text needs none of it
+    from markdown_it import MarkdownIt
+    from markdown_it.rules_inline import StateInline
+    from markdown_it.token import Token
 
 MOST_CHARACTERS = 262_144
 """The longest text that is parsed; a forge stores no longer body."""
@@ -45,6 +49,8 @@ def _inline_html(state: StateInline, silent: bool) -> bool:
 
 @cache
 def parser(*, html: bool) -> MarkdownIt:
+    from markdown_it import MarkdownIt
+
     markdown = MarkdownIt("commonmark", {"html": html}).enable(["table", "strikethrough"])
     markdown.disable("text_join")
     # A link that the forge refuses to follow still hides its address and title.

@@ -1,8 +1,9 @@
 """Escapes text that goes out, so that it reads as written and cannot mention anyone or trigger a bot."""
 
-import re
+from __future__ import annotations
 
-from markdown_it.token import Token
+import re
+from typing import TYPE_CHECKING
 
 from pipeline.untrusted.invisible import (
     reveal_invisible,
@@ -12,6 +13,9 @@ from pipeline.untrusted.invisible import (
 )
 from pipeline.untrusted.markdown import MOST_CHARACTERS, Rewriter, fenced, language_of, parser, spanned
 from pipeline.untrusted.triggers import SLASH_COMMAND, defuse_code, defuse_plain, defuse_prose
+
+if TYPE_CHECKING:  # slow to import, and plain text needs none of it
+    from markdown_it.token import Token
 
 _ACTIVE_LANGUAGES = {"mermaid", "geojson", "topojson", "stl", "math", "suggestion"}
 _ADDRESS = re.compile(r"((?:(?:https?|ftp)://|www\.)\S*[^\s.,;:!?)'\"])", re.IGNORECASE)

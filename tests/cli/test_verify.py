@@ -7,7 +7,18 @@ from tests.world import SHOP
 
 FIXED = {"shop.py": SHOP["shop.py"].replace(" + 1", "")}
 BREAKS_COUNT = {"shop.py": FIXED["shop.py"].replace("len(prices)", "0")}
-HEAVY = ("alembic", "anthropic", "celery", "fastapi", "github", "httpx", "openai", "requests", "sentry_sdk")
+HEAVY = (
+    "sqlalchemy.dialects.postgresql",
+    "alembic",
+    "anthropic",
+    "celery",
+    "fastapi",
+    "github",
+    "httpx",
+    "openai",
+    "requests",
+    "sentry_sdk",
+)
 
 
 def test_a_branch_is_proved_by_the_rules_of_its_base_and_nothing_is_touched(fixbox, tmp_path):

@@ -174,4 +174,5 @@ def test_a_pull_requests_url_takes_only_a_token_that_can_read(tmp_path):
 
         assert (run["verdict"], run["title"], run["pull_request"]) == ("proven", "Mend the total", pull.url)
         assert (run["base"], run["head"]) == (base, pull.head)
-        assert hub.requests("^(POST|PATCH|PUT|DELETE) /repos/|receive-pack") == []
+        # A workflow's token belongs to no user, and may not ask who it is.
+        assert hub.requests("^(POST|PATCH|PUT|DELETE) /repos/|receive-pack|^GET /user") == []
