@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from pipeline.environment.toolchains.tool import Wish
@@ -42,6 +42,8 @@ class Project:
     """Folders, relative to `path`, that code is imported from before any installed copy."""
     uses: tuple[str, ...] = ()
     """The paths of other projects whose changes can break this one."""
+    depends_on: tuple[str, ...] = ()
+    """The paths of the projects that its manifests lead to, however indirectly."""
     notes: tuple[str, ...] = ()
     """What detection left out, each with the setting that puts it right."""
     variables: tuple[tuple[str, str], ...] = ()
@@ -89,11 +91,14 @@ class Recipe:
         holders = [project for project in self.projects if project.holds(path)]
         return max(holders, key=lambda project: len(project.folder), default=None)
 
-    def touched_by(self, paths: Iterable[str]) -> tuple[Project, ...]:
-        """The projects that a change to these files can affect. A file outside them all may affect any."""
-        owners = {self.project_of(path) for path in paths}
-        shared = any(owner is None or (owner.path == "." and not owner.test) for owner in owners)
-        changed = {owner.path for owner in owners if owner}
-        return tuple(
-            project for project in self.projects if shared or changed & {project.path, *project.uses}
-        )
+    def is_shared(self, path: str) -> bool:
+        """Whether a file is outside every project, so that it may affect any."""
+        owner = self.project_of(path)
+        return owner is None or (owner.path == "." and not owner.test)
+
+    def touched_by(self, paths: Collection[str]) -> tuple[Project, ...]:
+        """The projects that a change to these files can affect."""
+        if any(map(self.is_shared, paths)):
+            return self.projects
+        changed = {owner.path for path in paths if (owner := self.project_of(path))}
+        return tuple(one for one in self.projects if changed & {one.path, *one.uses, *one.depends_on})

@@ -106,6 +106,14 @@ class StackSetup:
     dependency_files: Mapping[str, Callable[[str], object]] = {}
     """A pattern of each file that decides what setup installs, with what picks that out of its text."""
 
+    def local_dependencies(self, folder: Folder, others: Sequence[Folder]) -> Iterable[str]:
+        """The ways from a folder to those that its manifests depend on. `others` are the other projects."""
+        return ()
+
+    def against_source(self, project: Project, folder: Folder, needed: Sequence[Folder]) -> Project:
+        """The project, made to use these folders as a patch leaves them. Each comes after those it needs."""
+        return project
+
     def git_pins(self, text: str) -> Iterable[tuple[str, str]]:
         """The git addresses and refs that a manifest writes in a way of this stack's own."""
         return ()

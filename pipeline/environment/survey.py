@@ -11,6 +11,7 @@ from pipeline.config.policy import Policy
 from pipeline.environment.cache import Held, cache_key
 from pipeline.environment.ci.following import following_ci
 from pipeline.environment.ci_jobs import CiReader
+from pipeline.environment.dependants import with_dependencies
 from pipeline.environment.detect import detect
 from pipeline.environment.detection.folder import Folder
 from pipeline.environment.leftovers import output_patterns
@@ -20,7 +21,7 @@ from pipeline.environment.stack import Stacks
 from pipeline.environment.toolchain_wishes import with_wishes
 from pipeline.git.mirror import SUBMODULE, Mirror
 
-_DETECTION = 3
+_DETECTION = 4
 """Raise this when detection changes. Layers whose commands stay the same are kept."""
 _COMMANDS = {"setup", "build", "test", "report", "autofix", "lint", "services", "projects", "toolchains"}
 
@@ -51,7 +52,7 @@ def survey(
         recipe = following_ci(
             recipe, read_ci(root if ci_at == rev else Folder.of(mirror, ci_at)), root, policy, stacks
         )
-    recipe = with_wishes(recipe, root, policy, stacks)
+    recipe = with_wishes(with_dependencies(recipe, root, stacks), root, policy, stacks)
     paths = {path for path, entry in root.entries.items() if entry.mode == SUBMODULE}
     if any(project.setup for project in recipe.projects):
         paths |= {

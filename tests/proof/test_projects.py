@@ -33,7 +33,40 @@ def test_a_monorepo_runs_the_projects_that_a_patch_touches(tmp_path):
 
     both = shop.prove(shop.edit("web/title.js", "shp", "shop"), {"shared.txt": ""})
     assert (both.verdict, both.fixed, both.already_failing) == ("proven", (title,), (price,))
-    assert both.notes == ("Projects tested: api, web.",)
+    assert both.notes == (
+        "Projects tested: api, web. Any of them may depend on shared.txt, outside them all.",
+    )
+
+
+def test_a_change_that_breaks_only_a_dependant_is_failing(tmp_path):
+    """Setup installs each sibling as a copy, which must not hide the patch."""
+    package = '{"name": "%s", "version": "1.0.0", "scripts": {"test": "node --test"}, "dependencies": {%s}}'
+    check = "require('node:test')('%s', () => require('node:assert').ok(%s));"
+    test = "import unittest, price\nclass T(unittest.TestCase):\n    def test(self): assert price.PRICE %s\n"
+    files = {
+        "core/package.json": package % ("core", ""),
+        "core/index.js": "module.exports = 2;",
+        "core/core.test.js": check % ("positive", "require('.') > 0"),
+        "web/package.json": package % ("web", '"core": "file:../core"'),
+        "web/.npmrc": "install-links=true",
+        "web/web.test.js": check % ("two", "require('core') === 2"),
+        "lib/pyproject.toml": '[project]\nname = "price"\nversion = "1"\n',
+        "lib/src/price.py": "PRICE = 2\n",
+        "lib/test_lib.py": test % "> 0",
+        "api/requirements.txt": "../lib\n",
+        "api/test_api.py": test % "== 2",
+    }
+    copy = "cp ../lib/src/price.py $VIRTUAL_ENV/lib/*/site-packages/"
+    unittest = {"test": "python3 -m unittest"}
+    projects = {"core": {}, "web": {}, "lib": unittest | {"setup": ""}, "api": unittest | {"setup": copy}}
+    shop = Bench(tmp_path, files, projects=projects)
+
+    proof = shop.prove(shop.edit("core/index.js", "2", "3"), shop.edit("lib/src/price.py", "2", "3"))
+    assert (proof.verdict, proof.broken) == ("failing", ("web/web.test.js::two", "api: test_api.T.test"))
+    assert proof.notes == (
+        "Projects tested: core, web, lib, api. web depends on core, which the patch changes. "
+        "api depends on lib, which the patch changes.",
+    )
 
 
 def test_a_project_that_needs_redis_is_proven_with_an_empty_database_each_run(tmp_path):

@@ -2,11 +2,11 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from pipeline.config.policy import Commands
-from pipeline.environment.detection.folder import Folder, parse_toml, string
+from pipeline.environment.detection.folder import Folder, at, parse_toml, string, table
 from pipeline.environment.manifests import picked
 from pipeline.environment.recipe import Project
 from pipeline.environment.stack import Stacks
@@ -39,6 +39,15 @@ own=$(cargo tree --workspace --edges all --prefix none --format {p} |
 def _dependencies(text: str) -> object:
     keys = "dependencies dev-dependencies build-dependencies target patch replace"
     return picked(parse_toml(text), f"{keys} workspace/dependencies workspace/members")
+
+
+def _sources(manifest: dict[str, object]) -> Iterator[tuple[str, object]]:
+    """Each dependency's name, with where it comes from."""
+    for part in (manifest, *table(manifest, "target").values()):
+        for kind in ("dependencies", "dev-dependencies", "build-dependencies"):
+            yield from table(part, kind).items()
+    for registry in table(manifest, "patch").values():
+        yield from table(registry).items()
 
 
 class Cargo(Stack):
@@ -100,6 +109,17 @@ class Cargo(Stack):
 
     def stated_versions(self, folder: Folder, project: Project) -> list[Wish]:
         return versions.stated_versions(folder)
+
+    def local_dependencies(self, folder: Folder, others: Sequence[Folder]) -> Iterable[str]:
+        for path in folder.matching(r"(.*/)?Cargo\.toml"):
+            crate = folder / posixpath.dirname(path)
+            for name, source in _sources(crate.toml("Cargo.toml")):
+                above = [crate, *crate.parents()] if at(source, "workspace") else []
+                shared = [
+                    (one, at(one.toml("Cargo.toml"), "workspace", "dependencies", name)) for one in above
+                ]
+                ways = [(one, string(entry, "path")) for one, entry in [(crate, source), *shared]]
+                yield from (folder.way_to(one / way) for one, way in ways if way)
 
     def runner_of(self, words: list[str]) -> str | None:
         return "cargo" if words[:2] == ["cargo", "test"] else None

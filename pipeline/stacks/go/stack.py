@@ -1,7 +1,7 @@
 """Go modules."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -87,6 +87,17 @@ class Go(Stack):
 
     def stated_versions(self, folder: Folder, project: Project) -> list[Wish]:
         return versions.stated_versions(folder)
+
+    def local_dependencies(self, folder: Folder, others: Sequence[Folder]) -> Iterable[str]:
+        module = re.sub(r"//.*", "", folder.text("go.mod"))
+        yield from re.findall(r'=>\s*"?(\.\.?(?:/[^\s"]*)?)', module)
+        if work := next((one for one in (folder, *folder.parents()) if one.has("go.work")), None):
+            # In a workspace, a module can import another without requiring it.
+            named = set(re.findall(r"[\w./~-]+", module + folder.sample(folder.matching(self.sources))))
+            for way in re.findall(r'(?<![\w./])\.\.?(?:/[^\s")]*)?', work.text("go.work")):
+                name = re.search(r'(?m)^module\s+"?([^\s"]+)', (work / way).text("go.mod"))
+                if name and any(f"{one}/".startswith(f"{name[1]}/") for one in named):
+                    yield folder.way_to(work / way)
 
     def runner_of(self, words: list[str]) -> str | None:
         return "go" if words[:2] == ["go", "test"] else None

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from pipeline.config.policy import Commands
@@ -15,7 +15,7 @@ from pipeline.proof.findings import names
 from pipeline.proof.inline import blocks
 from pipeline.proof.stack import FailingTest, Lack, Runner, Stack
 from pipeline.sandbox.errors import printable
-from pipeline.stacks.jvm import goal, pom, versions
+from pipeline.stacks.jvm import goal, pom, siblings, versions
 from pipeline.stacks.jvm.ci import JvmCi
 from pipeline.stacks.jvm.dialect import DIALECT
 from pipeline.stacks.jvm.grammar import GRAMMAR
@@ -147,6 +147,12 @@ class Maven(_Jvm):
         )
         return [project]
 
+    def local_dependencies(self, folder: Folder, others: Sequence[Folder]) -> Iterable[str]:
+        return siblings.maven_dependencies(folder, others)
+
+    def against_source(self, project: Project, folder: Folder, needed: Sequence[Folder]) -> Project:
+        return siblings.installed_first(project, folder, needed)
+
     def runner_of(self, words: list[str]) -> str | None:
         return "maven" if words[0] in ("mvn", "mvnw") and _MAVEN_PHASES & set(words) else None
 
@@ -232,6 +238,9 @@ class Gradle(_Jvm):
             notes=(*notes, *_needing_docker(folder)),
         )
         return [project]
+
+    def local_dependencies(self, folder: Folder, others: Sequence[Folder]) -> Iterable[str]:
+        return siblings.gradle_dependencies(folder, others)
 
     def runner_of(self, words: list[str]) -> str | None:
         tests = any(re.fullmatch(r"(.*:)?(test|\w+Test|check|build)", word) for word in words)

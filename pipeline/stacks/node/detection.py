@@ -60,6 +60,11 @@ def detect(folder: Folder, given: Commands, stacks: Stacks) -> list[Project]:
     return [replace(project, uses=uses, build=project.build if project.test else None), *others]
 
 
+def build_of(folder: Folder) -> str | None:
+    """The command that a package needs before another can import it."""
+    return _run(folder, "build") if "build" in scripts_of(folder) and _entry_is_missing(folder) else None
+
+
 def is_tooling(folder: Folder) -> bool:
     """Whether package.json only brings tools, such as a formatter, to code in another language."""
     package = folder.json("package.json")

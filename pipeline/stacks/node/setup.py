@@ -14,7 +14,7 @@ from pipeline.environment.manifests import picked
 from pipeline.environment.recipe import Linter, Project
 from pipeline.environment.stack import Activation, Installing, Stacks, StackSetup
 from pipeline.environment.toolchains.tool import Wish
-from pipeline.stacks.node import detection, versions
+from pipeline.stacks.node import detection, siblings, versions
 from pipeline.stacks.node.ci import NodeCi
 from pipeline.stacks.node.commands import node_runner
 from pipeline.stacks.node.managers import npm_settings, package_managers
@@ -89,6 +89,12 @@ class NodeSetup(StackSetup):
 
     def has_tests(self, folder: Folder) -> bool:
         return any(project.test for project in self.detect(folder, Commands(), Stacks([self])))
+
+    def local_dependencies(self, folder: Folder, others: Sequence[Folder]) -> Iterable[str]:
+        return siblings.local_dependencies(folder, others)
+
+    def against_source(self, project: Project, folder: Folder, needed: Sequence[Folder]) -> Project:
+        return siblings.against_source(project, folder, needed)
 
     def git_pins(self, text: str) -> Iterable[tuple[str, str]]:
         """npm reads `owner/name#ref` as a repository on this one host."""

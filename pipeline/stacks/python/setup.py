@@ -13,7 +13,7 @@ from pipeline.environment.git_dependencies import GIT_REF, GIT_URL
 from pipeline.environment.recipe import Linter, Project
 from pipeline.environment.stack import Activation, Installing, Stacks, StackSetup
 from pipeline.environment.toolchains.tool import Wish
-from pipeline.stacks.python import detection, versions, virtualenv
+from pipeline.stacks.python import detection, siblings, versions, virtualenv
 from pipeline.stacks.python.ci import PythonCi
 from pipeline.stacks.python.installing import set_up
 from pipeline.stacks.python.manifests import DEPENDENCY_FILES
@@ -95,6 +95,12 @@ class PythonSetup(StackSetup):
 
     def has_tests(self, folder: Folder) -> bool:
         return detection.has_tests(folder)
+
+    def local_dependencies(self, folder: Folder, others: Sequence[Folder]) -> Iterable[str]:
+        return siblings.local_dependencies(folder)
+
+    def against_source(self, project: Project, folder: Folder, needed: Sequence[Folder]) -> Project:
+        return siblings.against_source(project, folder, needed)
 
     def git_pins(self, text: str) -> Iterable[tuple[str, str]]:
         return ((match["url"], match["ref"]) for match in _POETRY_PIN.finditer(text))

@@ -176,3 +176,19 @@ def test_gradle_tests_on_a_java_that_it_cannot_run_on(tmp_path, home):
             org.junit.Assert.assertEquals(11, Runtime.version().feature()); } }""",
     }
     assert outcomes(Bench(tmp_path, files, home=home).suite()) == {"OldTest.eleven": "passed"}
+
+
+@pytest.mark.slow
+def test_a_separate_maven_build_is_tested_against_its_patched_sibling(tmp_path, home):
+    own = "<groupId>acme</groupId><version>1</version>"
+    own += "<properties><maven.compiler.release>21</maven.compiler.release></properties>"
+    files = {
+        SUM: SOURCES[SUM],
+        SUM_TEST: SOURCES[SUM_TEST].replace("assertEquals(3, ", "assertNotNull("),
+        "app/src/test/java/acme/SumTest.java": SOURCES[SUM_TEST],
+        "core/pom.xml": pom("core", own, "junit:junit:4.13.2"),
+        "app/pom.xml": pom("app", own, "acme:core:1", "junit:junit:4.13.2"),
+    }
+    shop = Bench(tmp_path, files, home=home)
+    proof = shop.prove(shop.edit(SUM, " + ", " - "))
+    assert (proof.verdict, proof.broken) == ("failing", ("app: acme.SumTest.two",))
