@@ -47,7 +47,7 @@ class Assertion:
     certain: bool = True
     """False for a call that asserts only if the function that it calls does."""
     incidental: bool = False
-    """Whether it is there to set the test up, so that the test is no weaker without it."""
+    """Whether it belongs to a step of the test, and may go when that step does."""
 
 
 @dataclass
@@ -161,7 +161,7 @@ class _RoutineReader:
             words=words(claim),
             grip=claims.grip(claim, claim),
             demands=claims.demands(claim),
-            incidental=outline(claim) == "err==nil",
+            incidental=bool(re.search(self.dialect.incidental, outline(claim))),
         )
 
     def _assertion(self, tokens: Tokens, at: _Position, names: claims.Names) -> None:
@@ -185,7 +185,7 @@ class _RoutineReader:
             grip=claims.grip(own, condition),
             demands=claims.demands(condition or own),
             calls=frozenset(token.text for token in own[:3] if _CHECKING.match(token.text)),
-            incidental=bool(re.search(r"\.(?:NoError|ifError|plan)\(\)$", outline(own))),
+            incidental=bool(re.search(self.dialect.incidental, outline(own))),
         )
 
     def _other(self, tokens: Tokens, shape: str, at: _Position, names: dict[str, tuple[str, ...]]) -> None:

@@ -42,6 +42,8 @@ _PARTIAL = re.compile(
 )
 _TRUTHY = re.compile(r"(?i)true|false|truthy|falsy|\.ok\b|^assert(?:!?\(\))?$")
 _EQUALITY = re.compile(r"(?i)==|\bis\b|equal|_eq\b|\.toBe\(|same|matches!")
+_SIDES = re.compile(r"\b(?!(?:is|not|in|type|typeof)\b)\w+")
+_VARIABLES = re.compile(r"\b(?!(?:is|not|in|typeof|instanceof)\b)\w+\b(?![(!])")
 _FLOOR = re.compile(r"(?i)(?:>=?|(?:greater|above|least)\w*\(.*|places=|closeTo\(.+)$")
 _CEILING = re.compile(r"(?i)(?:<=?|(?:less|below|most)\w*\(.*|(?:abs|rel|delta|tol)=)$")
 
@@ -53,6 +55,8 @@ class Grip(IntEnum):
     TRUTHY = 1
     PARTIAL = 2
     EXACT = 3
+    EMPTY = 4
+    """Equal to nothing, zero, true or false: exact, though a test of truth may say the same."""
 
 
 def opposite(condition: Tokens) -> Tokens:
@@ -156,6 +160,9 @@ def _compared(condition: Tokens) -> list[Tokens]:
 
 def grip(statement: Tokens, condition: Tokens | None) -> Grip:
     text = re.sub("[-=]>", " ", outline(statement if condition is None else condition))
+    if condition is not None:
+        # What a variable is called says nothing, nor does what is called on either side of an equals sign.
+        text = (_SIDES if "==" in text else _VARIABLES).sub("", text)
     if _VAGUE.search(text) or _ANY_OF_A_KIND.search(spelled(words(statement))):
         return Grip.VAGUE
     if _PARTIAL.search(text):
@@ -163,14 +170,16 @@ def grip(statement: Tokens, condition: Tokens | None) -> Grip:
     if _EQUALITY.search(text):
         operands = _operands(statement)[:2] if condition is None else split(condition, _COMPARISONS)
         empty = any(set(words(operand)) <= {*_TRUE, *_FALSE, *"()[]{}"} for operand in operands)
-        return Grip.TRUTHY if empty else Grip.EXACT
+        return Grip.EMPTY if empty else Grip.EXACT
     return Grip.TRUTHY if condition is not None or _TRUTHY.search(text) else Grip.EXACT
 
 
 def demands(tokens: Sequence[Token]) -> int:
     """How many things must hold: one more for each `and` or chained check, one fewer for each `or`."""
     texts = [token.text for token in tokens]
-    links = sum(bool(re.match(r"expect$|await$|return$|(?:is|has|contains)[A-Z]", text)) for text in texts)
+    links = sum(
+        bool(re.match(r"expect(?:$|[A-Z])|await$|return$|(?:is|has|contains)[A-Z]", text)) for text in texts
+    )
     return links + texts.count("and") + texts.count("&&") - texts.count("or") - texts.count("||")
 
 

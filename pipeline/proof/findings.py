@@ -37,6 +37,8 @@ class RoutineEdit:
     kept: bool = False
     """Whether its successor checks what it checked."""
     edited: bool = True
+    rivals: Sequence[str] = ()
+    """Other new tests that are much like it, if it was both renamed and rewritten."""
 
 
 @dataclass(frozen=True)

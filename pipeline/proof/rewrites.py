@@ -1,5 +1,6 @@
 """Compares the assertions of each old test with those of the test that it became."""
 
+import re
 import time
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
@@ -13,6 +14,7 @@ from pipeline.proof.syntax import TooIntricate, is_value
 from pipeline.runs.evidence import ChangedExpectation
 
 _ALIKE = 0.5
+_REPORTS = re.compile(r"(?i)error|fatal|fail")
 
 
 def compare_routines(
@@ -108,6 +110,10 @@ def _values(found: Iterable[str]) -> set[str]:
     return {value for value in values if " " not in value} or values
 
 
+def _calls(found: Sequence[str]) -> Counter[str]:
+    return Counter(word for word, following in pairwise(found) if following == "(")
+
+
 def _likeness(one: Iterable[str], other: Iterable[str]) -> float:
     ours, theirs = _terms(one), _terms(other)
     return 2 * len(ours & theirs) / (len(ours) + len(theirs) or 1)
@@ -122,7 +128,8 @@ def _loosens(was: Assertion, now: Assertion) -> bool:
         return True
     if now.grip is Grip.TRUTHY and _values(was.words) and _values(was.words) <= set(now.words):
         return False  # The comparison has moved into a function.
-    return now.grip < was.grip or widens_a_bound(was.words, now.words)
+    before = Grip.TRUTHY if was.grip is Grip.EMPTY else was.grip
+    return now.grip < before or widens_a_bound(was.words, now.words)
 
 
 class _Comparer:
@@ -139,16 +146,16 @@ class _Comparer:
         body = [word for word in was.words if word not in (was.name, f'"{was.name}')]
         ranked = sorted(added, key=lambda now: -self._likeness(body, now.words))
         values = _values(word for one in _live(was) for word in one.words) or _values(body)
-        calls = {word for word, following in pairwise(body) if following == "("}
+        calls = set(_calls(body))
         for now in ranked[:3]:
             edit = self.edit(was, now)
             holds = all(value in now.words or value in self.written for value in values)
             if holds and len(calls - set(now.words)) <= len(calls) // 4 and not edit.losses:
                 return replace(edit, kept=True)
-        if ranked and self._likeness(body, ranked[0].words) >= _ALIKE:
-            edit = self.edit(was, ranked[0])
-            # The likeness may be chance. If it is, the runs show that a test is gone.
-            return replace(edit, losses=(), kept=False, successor=None if _is_lost(edit) else edit.successor)
+        # The likeness may be chance. If it is, the runs show that a test is gone.
+        alike = [self.edit(was, now) for now in ranked[:3] if self._likeness(body, now.words) >= _ALIKE]
+        if alike := [edit for edit in alike if not any(loss.final for loss in edit.losses)]:
+            return replace(alike[0], losses=(), kept=False, rivals=[one.successor or "" for one in alike[1:]])
         return RoutineEdit(was.path, was.scope, was.name, was.path)
 
     def edit(self, was: Routine, now: Routine) -> RoutineEdit:
@@ -163,6 +170,7 @@ class _Comparer:
                 line = next((twin.line for twin in after if twin.words == one.words), now.line)
                 losses.append(Loss(line, one.text, "now runs only under a condition", final=False))
         remains = any(not one.incidental for one in after) or (bool(after) and bool(came))
+        same_steps = all(_REPORTS.search(name) for name in _calls(was.words) - _calls(now.words))
         twins = self._twins(gone, [*came, *idle])
         spare = [one for one in came if all(one is not twin for twin in twins.values())]
         general = bool(spare) or any(
@@ -181,7 +189,9 @@ class _Comparer:
                 )
                 if _loosens(one, twin) and all(_loosens(one, other) for other in spare):
                     losses.append(Loss(twin.line, one.text, "was loosened", final=False))
-            elif not one.incidental or not after:
+                elif self._abandoned(one, came):
+                    losses.append(Loss(twin.line, one.text, "gave way to an unrelated one", final=False))
+            elif not one.incidental or not after or (one.certain and not came and same_steps):
                 line = idle[0].line if idle else self._place(one, was, now)
                 what = f"gave way to one that {idle[0].idle}" if idle else "was removed"
                 losses.append(Loss(line, one.text, what, final=not general))
@@ -209,6 +219,12 @@ class _Comparer:
                 taken.add(theirs)
         return twins
 
+    def _abandoned(self, one: Assertion, came: Sequence[Assertion]) -> bool:
+        """Whether neither its subject nor any of its values is in what the patch wrote."""
+        values, said = _values(one.words), {word for other in came for word in other.words}
+        subject = {word for word in one.words if word.isidentifier()} - said
+        return bool(subject and values) and not any(value in self.written for value in values)
+
     def _absorbed(self, one: Assertion, came: Sequence[Assertion]) -> bool:
         """Whether its values went into a table, a helper or a wider assertion."""
         firm = any(not _loosens(one, other) for other in came)
@@ -217,7 +233,3 @@ class _Comparer:
     @staticmethod
     def _place(one: Assertion, was: Routine, now: Routine) -> int:
         return max(now.line, min(now.line + one.line - was.line, now.last_line))
-
-
-def _is_lost(edit: RoutineEdit) -> bool:
-    return any(loss.final for loss in edit.losses)

@@ -39,6 +39,8 @@ class Dialect:
     """Code that asks whether a test is running it. Searched for in the text, without its comments."""
     idle: str = "(?!)"
     """An assertion with one argument that lacks the part that would check anything."""
+    incidental: str = "(?!)"
+    """An assertion, or the claim before a failure, that only says that a step did not go wrong."""
     titled: str = "(?!)"
     """A call that defines a test, and takes its title first."""
     catches: str = "(?!)"

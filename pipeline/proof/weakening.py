@@ -171,7 +171,8 @@ class _OldTests:
             function, edit = self.by_name[test].function or test, self.edit_of(test)
             if edit is None or edit.successor is None:
                 continue
-            found = [one for one in gained if gained[one] > 0 and _fit(edit.successor, one) >= 0]
+            called = (edit.successor, *edit.rivals)
+            found = [one for one in +gained if any(_fit(name, one) >= 0 for name in called)]
             owed = before[function] - after[function]
             if found and sum(gained[one] for one in found) >= owed:
                 heirs[function] = found

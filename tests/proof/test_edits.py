@@ -91,6 +91,7 @@ HARMLESS = {
         ‖ try:¶    @¶except KeyError:¶    pass ‖ try:¶    @¶except AssertionError:¶    print(got)¶    raise
         ‖ with shop.open():¶    @ ‖ assert got == \\¶    "Tea"
         ‖ if got != "Tea":¶    raise AssertionError(got)
+        ‖ instance = got¶assert instance == "Tea" ‖ assert shop.tax(0) == 0 and got == "Tea"
         ‖ assert (got, shop.tax(0)) == ("Tea", 0) ‖ def key(x):¶    return x¶@""",
     JS: """@¶expect(label('')).toBe('') ‖ expect(got)¶  .toBe("Tea"); ‖ assert.strictEqual(got, 'Tea')
         ‖ const same = (a, b) => expect(a).toBe(b)¶same(got, 'Tea') ‖ try { @ } finally { close() }

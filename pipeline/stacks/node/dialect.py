@@ -19,11 +19,12 @@ DIALECT = Dialect(
     r"(?:async ?)?(?:function\b|(?:\(\)(?::[^=]*)?|\w+)=>)"
     r"|^(?:static |async )*(?!function|switch)([\w$]+)\(\)\{\}$",
     assertion=r"(?:^|[ >&])(?:assert\w*|(?:chai\.)?expect\w*)(?:\.\w+)*(?:<.*>)?\(\)"
-    r"|\.should\b|\)\.expect\(\)"
-    r"|(?:^|[ >])(?:t|st|tt|s2t|test)\.(?!end|test|log|comment|skip|todo|mock|pass|teardown|after|before"
+    r"|\.should\b|\)\.expect\w*\(\)"
+    r"|(?:^|[ >])(?:t|st|tt|s2t|test)\.(?!end|plan|test|log|comment|skip|todo|mock|pass|teardown|after|before"
     r"|diagnostic|timeout|context|on\b)[\w.]+\(\)$"
     r"|^(?:strictEqual|deepStrictEqual|deepEqual|equal|ok|throws)\(\)$",
     failure=r"^(?:assert\.|t\.|expect\.)?fail\(\)$|^throw new (?:assert\.)?AssertionError",
+    incidental=r"\.ifError\(\)$",
     idle=r"^(?:await )?expect\(\)(?:\.(?:not|to|be|resolves|rejects|to[A-Z]\w+|equal|eql))*$",
     catches="",
     swallows=r"\.catch\((?:\(\w*\)|\w+)=>(?:\{\}|null|undefined)\)$|\.catch\(function\(\w*\)\{\}\)$",
