@@ -43,7 +43,7 @@ class RunnerJob:
 
     def seconds_silent(self) -> float:
         """How long ago the runner last reported anything."""
-        answer = self.ask(f"cd {self.folder}; date +%s; stat -c %Y ledger output 2>/dev/null")
+        answer = self.ask(f"cd {self.folder}; date +%s; stat -c %Y ledger output running 2>/dev/null")
         now, *written = [int(line) for line in answer if re.fullmatch(r"[0-9]{1,12}", line)] or [0]
         return now - max(written, default=now)
 

@@ -7,8 +7,12 @@ _PROGRAMS = {
     "vitest": "vitest",
     "mocha": "mocha",
     "_mocha": "mocha",
+    "ts-mocha": "mocha",
     "tape": "tap",
     "tap": "tap",
+    "ava": "tap",
+    "uvu": "uvu",
+    "jasmine": "jasmine",
 }
 _JEST_WRAPPERS = ("react-scripts", "react-app-rewired", "craco", "rescripts", "tsdx", "dts")
 
@@ -27,6 +31,4 @@ def node_runner(words: list[str]) -> str | None:
         return "node-test"
     if program == "node" and any(re.search(r"node_modules/.*\bjest(\.js)?$", word) for word in arguments):
         return "jest"
-    if program == "ava" and "--tap" in arguments:
-        return "tap"
     return _PROGRAMS.get(program)

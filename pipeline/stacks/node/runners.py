@@ -1,4 +1,4 @@
-"""node:test, Bun, Jest, Vitest, Mocha, and whatever prints TAP."""
+"""node:test, Bun, Jest, Vitest, Mocha, uvu, Jasmine, and whatever prints TAP."""
 
 import posixpath
 import re
@@ -6,10 +6,12 @@ import shlex
 from collections.abc import Sequence
 from importlib.resources import files
 
+from pipeline.environment.detection.shell import last_call
 from pipeline.proof.job import ROOT, RunnerJob
 from pipeline.proof.reports.report import Report
 from pipeline.proof.reports.tap import looks_like_tap, read_tap
 from pipeline.stacks.node.bun_report import read_bun
+from pipeline.stacks.node.hanging import files_reporter, with_unfinished
 from pipeline.stacks.node.jest_report import read_jest
 
 _LONGEST_PATTERN = 20_000
@@ -28,11 +30,12 @@ def run_node_test(job: RunnerJob) -> Report | None:
     job.run(
         command if direct else f'export NODE_OPTIONS="--test-reporter={probe} ${{NODE_OPTIONS:-}}"\n{command}'
     )
-    return job.ledger()
+    return with_unfinished(job, job.ledger())
 
 
 def run_jest(job: RunnerJob) -> Report | None:
-    arguments = ["--ci", "--json", f"--outputFile={job.folder}/report", "--passWithNoTests"]
+    arguments = ["--reporters=default", f"--reporters={files_reporter(job)}"]
+    arguments += ["--ci", "--json", f"--outputFile={job.folder}/report", "--passWithNoTests"]
     arguments += [re.escape(f"{ROOT}/{file}") for file in job.files or ()]
     job.run(with_arguments(job.command, "jest", arguments + _by_name(job)))
     return _json_report(job)
@@ -40,6 +43,7 @@ def run_jest(job: RunnerJob) -> Report | None:
 
 def run_vitest(job: RunnerJob) -> Report | None:
     arguments = ["--reporter=default", "--reporter=json", f"--outputFile.json={job.folder}/report"]
+    arguments += [f"--reporter={files_reporter(job)}"]
     arguments += [f"{ROOT}/{file}" for file in job.files or ()]  # the command may start with `cd`
     job.run(with_arguments(job.command, "vitest", arguments + _by_name(job)))
     return _json_report(job)
@@ -72,7 +76,7 @@ def run_bun(job: RunnerJob) -> Report | None:
 
 def run_tap(job: RunnerJob) -> Report | None:
     """TAP names no files, so the whole suite runs each time."""
-    output = job.capture(job.command)
+    output = job.capture(_printing_tap(job.command))
     tape = re.search(r"\btape\b", job.command) is not None
     if not looks_like_tap(output) and not (tape and b"TAP version " in output):
         return None
@@ -86,9 +90,34 @@ def _by_name(job: RunnerJob) -> list[str]:
     return [f"--testNamePattern=({pattern})$"] if pattern and len(pattern) < _LONGEST_PATTERN else []
 
 
+def _printing_tap(command: str) -> str:
+    program, *arguments = last_call(command) or [""]
+    if program == "tap":
+        plain = re.sub(r" (?:--reporter(?:-file)?[= ]|-R ?)\S+| (?:--bail|-b)(?!\S)", "", command)
+        return with_arguments(plain, "tap", ["--reporter=tap"])
+    if program == "ava" and not {"--tap", "-t"}.intersection(arguments):
+        return with_arguments(command, "ava", ["--tap"])
+    return command
+
+
+def run_uvu(job: RunnerJob) -> Report | None:
+    probe = job.install_probe(files(__package__) / "guest/uvu_probe.cjs", "probe.cjs")
+    command = re.sub(r" (?:--bail|-b)(?!\S)", "", job.command)
+    job.run(f'export NODE_OPTIONS="--require {probe} ${{NODE_OPTIONS:-}}"\n{command}')
+    return job.ledger()
+
+
+def run_jasmine(job: RunnerJob) -> Report | None:
+    """In a fixed order, so that tests that share a name keep their numbers."""
+    probe = job.install_probe(files(__package__) / "guest/jasmine_probe.cjs", "probe.cjs")
+    command = re.sub(r" --(?:fail-fast|(?:parallel|reporter|random)=\S+)(?!\S)", "", job.command)
+    job.run(with_arguments(command, "jasmine", [f"--reporter={probe}", "--random=false"]))
+    return job.ledger()
+
+
 def _json_report(job: RunnerJob) -> Report | None:
     data = job.read("report")
-    return None if data is None else read_jest(data, ROOT)
+    return with_unfinished(job, None) if data is None else read_jest(data, ROOT)
 
 
 def with_arguments(command: str, program: str, arguments: Sequence[str]) -> str:

@@ -4,6 +4,7 @@ import posixpath
 import re
 import shlex
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
@@ -16,8 +17,11 @@ BUILD_SCRIPT = re.compile(r"(build|compile|bundle)\b.*")
 _STATE = re.compile(rf"(cd|pushd|export|unset|set|source|\.|ulimit|umask)\s.*|popd|({ASSIGNMENT}\s*)+")
 _CONTROL = re.compile(r"(if|for|while|until|case|\{)\s")
 _COVERAGE = re.compile(
-    r"(?<!\S)(?:nyc|c8)\s+(?:\S+\s+)*?(?=(?:node|npm|yarn|pnpm|bun|_?mocha|tape?|ava|jest|uvu)(?:\s|$))"
+    r"(?<!\S)(?:nyc|c8)\s+(?:\S+\s+)*?(?=(?:node|npm|yarn|pnpm|bun|_?mocha|tape?|ava|jest|uvu|jasmine|vitest)(?:\s|$))"
 )
+# At most two repetitions, and none of a group, so that no pattern takes long.
+_SIMPLE_REGEX = re.compile(r"/(?=.{1,60}/$)((?:[\w:^$.|()\\-]*(?:(?<!\))[*+])?){2}[\w:^$.|()\\-]*)/")
+_MAX_NAME = 100
 _MAX_NESTING = 8
 _MAX_COMMANDS = 500
 
@@ -110,7 +114,10 @@ class _Unfolding:
 
 
 def named(scripts: dict[str, str], pattern: str) -> list[str]:
-    """As npm-run-all has it, `*` stops at a colon and `**` does not."""
+    """As npm-run-all has it, `*` stops at a colon and `**` does not. pnpm's patterns are `/regular/`."""
+    if regular := _SIMPLE_REGEX.fullmatch(pattern):
+        with suppress(re.error):
+            return [name for name in scripts if re.search(regular[1], name[:_MAX_NAME])]
     fitting = [name for name in scripts if fnmatchcase(name, pattern)]
     return [name for name in fitting if "**" in pattern or name.count(":") == pattern.count(":")]
 

@@ -1,4 +1,4 @@
-"""Node: npm, pnpm, Yarn or Bun; node:test, Bun's runner, Jest, Vitest, Mocha or TAP."""
+"""Node: npm, pnpm, Yarn or Bun; node:test, Bun's runner, Jest, Vitest, Mocha, uvu, Jasmine or TAP."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -10,7 +10,16 @@ from pipeline.proof.split import settings_at
 from pipeline.proof.stack import FailingTest, Lack, Runner, Stack
 from pipeline.stacks.node.dialect import DIALECT
 from pipeline.stacks.node.grammar import GRAMMAR
-from pipeline.stacks.node.runners import run_bun, run_jest, run_mocha, run_node_test, run_tap, run_vitest
+from pipeline.stacks.node.runners import (
+    run_bun,
+    run_jasmine,
+    run_jest,
+    run_mocha,
+    run_node_test,
+    run_tap,
+    run_uvu,
+    run_vitest,
+)
 from pipeline.stacks.node.setup import NodeSetup
 
 _VITEST = re.compile(r"\b(?:it|test)(?:\.\w+)*\s*\(")
@@ -24,6 +33,8 @@ class Node(NodeSetup, Stack):
         "mocha": Runner(run_mocha, chooses_tests=True, ids_start_with_file=True),
         "bun": Runner(run_bun, ids_start_with_file=True),
         "tap": Runner(run_tap),
+        "uvu": Runner(run_uvu),
+        "jasmine": Runner(run_jasmine),
     }
     dialect = DIALECT
     interpreter = "node"

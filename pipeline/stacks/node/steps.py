@@ -28,7 +28,7 @@ _NEEDS_MORE = re.compile(
 )
 _TIDIES = re.compile(r"(rm|rimraf|del(-cli)?|shx rm|kill|pkill)( .*)?")
 _TEST_PROGRAM = re.compile(
-    r"(uvu|jasmine|qunit|lab|borp|bats|\w+ test\S*)( .*)?"
+    r"(qunit|lab|borp|bats|\w+ test\S*)( .*)?"
     r"|(node|tsx|ts-node|sh|bash) (.*[\W_])?(tests?|spec|check)(\W.*)?|(test|run-tests?)\.\w+( .*)?"
 )
 _PREPARES = re.compile(r"set-?up|prepare|fixtures?|generate|seed|migrate|clean|build|compile|copy")
@@ -79,8 +79,8 @@ def _runner_step(folder: Folder, step: Step, stacks: Stacks) -> tuple[Step, str]
     command = re.sub(r"\s--(watch\w*|coverage|check-coverage)(=true|=false)?(?!\S)", "", command)
     words = words_of(command)
     program, runner = "".join(words[:1]), stacks.runner_of(command)
-    if program == "ava" and runner == "other":
-        command, runner = f"{command} --tap", "tap"
+    if program == "ava" and "--tap" not in words:
+        command += " --tap"
     elif program == "vitest" and not re.search(r"\s(--)?run\b", command):
         command = re.sub(r"vitest( watch| dev)?(?!\S)", "vitest run", command, count=1)
     elif wraps_jest(words):

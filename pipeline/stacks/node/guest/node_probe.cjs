@@ -6,6 +6,22 @@ const path = require('node:path');
 const plan = JSON.parse(fs.readFileSync(path.join(__dirname, 'plan.json'), 'utf8'));
 const write = (entry) => fs.appendFileSync(path.join(__dirname, 'ledger'), JSON.stringify(entry) + '\n');
 
+// Results come only as tests end, so the innermost tests that are under way are listed apart.
+const running = new Map();
+function track(type, data) {
+  if (!data.file) return;
+  const location = data.file.replace(/^file:\/\//, '');
+  const file = path.relative(plan.root, location);
+  const titles = running.get(file) || [];
+  if (data.nesting === 0 && path.resolve(data.name) === location) {
+    if (type === 'test:dequeue') running.set(file, titles);
+    else running.delete(file);
+  } else if (type === 'test:dequeue') titles.splice(data.nesting, Infinity, data.name);
+  else if (titles[data.nesting] === data.name) titles.length = data.nesting;
+  const names = [...running].map(([one, inner]) => (inner.length ? `${one}::${inner.join(' > ')}` : one));
+  fs.writeFileSync(path.join(__dirname, 'running'), names.join('\n'));
+}
+
 module.exports = async function* report(events) {
   write({ event: 'begin' });
   const titles = [];
@@ -16,6 +32,7 @@ module.exports = async function* report(events) {
       stderr = (stderr + data.message).slice(-4000);
       yield data.message;
     }
+    if (type === 'test:dequeue' || type === 'test:complete') track(type, data);
     if (type === 'test:start') {
       titles.splice(data.nesting, Infinity, data.name);
       files.splice(data.nesting, Infinity, data.file);
