@@ -191,7 +191,7 @@ def _commands(found: Survey) -> object:
         (p.path, p.stack, p.setup, p.build, p.import_roots, p.requires, "setup" in p.given) for p in projects
     ]
     linters = [(p.path, linter.check, linter.package) for p in projects for linter in p.linters]
-    return shaping, found.recipe.services, *linters
+    return shaping, found.recipe.services, *linters, *(p.extra_setup for p in projects if p.extra_setup)
 
 
 def _as_commit(mirror: Mirror, rev: str, base: str) -> str:

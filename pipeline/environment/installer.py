@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 from pipeline.environment.activation import activation, offline_variables, setup_variables
 from pipeline.environment.cache import Held
 from pipeline.environment.chosen_toolchains import Toolchains
-from pipeline.environment.ci.trying_linters import install_linters, try_linters
+from pipeline.environment.ci.trying_linters import install_extras, install_linters, try_linters
 from pipeline.environment.detection.folder import Folder
 from pipeline.environment.git_dependencies import provide_git_dependencies, unlisted_repositories
 from pipeline.environment.git_sources import GitSources
@@ -73,10 +73,13 @@ class Installer:
         for project in self.recipe.projects:
             self._prepare_toolchain(project)
         pending = [project for project in self.recipe.projects if project.setup]
-        if pending or any(linter.package for project in self.recipe.projects for linter in project.linters):
+        if pending or any(
+            p.extra_setup or any(one.package for one in p.linters) for p in self.recipe.projects
+        ):
             with self._gateway_open(entry):
                 for project in pending:
                     self._set_up(project)
+                install_extras(self, self.recipe)
                 install_linters(self, self.recipe, self.stacks)
         for project in self.recipe.projects:
             if not project.setup:

@@ -50,6 +50,8 @@ class Project:
     """What CI sets for its tests. Setup does not see them."""
     linters: tuple[Linter, ...] = ()
     """Where `lint` and `autofix` came from, if that was CI."""
+    extra_setup: tuple[str, ...] = ()
+    """What CI installs beside the detected `setup`. These may fail."""
 
     @property
     def folder(self) -> str:

@@ -54,7 +54,7 @@ def survey(
         )
     recipe = with_wishes(with_dependencies(recipe, root, stacks), root, policy, stacks)
     paths = {path for path, entry in root.entries.items() if entry.mode == SUBMODULE}
-    if any(project.setup for project in recipe.projects):
+    if any(project.setup or project.extra_setup for project in recipe.projects):
         paths |= {
             *manifests_in(root, stacks),
             *(path for p in recipe.projects for path in _named_by(p, root)),
@@ -67,7 +67,7 @@ def survey(
 
 def _named_by(project: Project, root: Folder) -> Iterator[str]:
     """Files that a setup command names, such as its script."""
-    words = re.findall(r"[\w./@+-]+", project.setup or "")
+    words = re.findall(r"[\w./@+-]+", " ".join([project.setup or "", *project.extra_setup]))
     if "make" in words:
         words += ["GNUmakefile", "Makefile", "makefile"]
     paths = (posixpath.normpath(posixpath.join(project.path, word)) for word in words)

@@ -20,12 +20,15 @@ _LONGEST_ERROR = 240
 _MOST_FLAGS = 5
 # The system's own words, which every language passes on.
 _SYMPTOMS = {
-    Lack.PROGRAM: r"command not found|\bsh: (?:line )?(?:\d+: )?\S+: not found|exit status 127\b",
+    Lack.PROGRAM: r"command not found|\bsh: (?:line )?(?:\d+: )?\S+: not found|exit status 127\b"
+    r"|connect to the Docker daemon|env: .{1,60}: No such file",
     Lack.SERVICE: r"[Cc]onnection ?[Rr]efused|ECONNREFUSED|connection to server .* failed|Can't connect to",
     Lack.NETWORK: r"in name resolution|Name or service not known|[Nn]etwork is unreachable|resolve host"
     r"|EAI_AGAIN|ENOTFOUND|ENETUNREACH|translate host name|UnknownHostException",
     Lack.VARIABLE: r"(?i)environment variable.* (?:not set|missing|required|not defined)",
-    Lack.SYSTEM: r"cannot open shared object file|Read-only file system|EROFS|No space left on device|ENOSPC",
+    Lack.SYSTEM: r"cannot open shared object file|Read-only file system|EROFS|No space left on device|ENOSPC"
+    r"|Too many open files|EMFILE|Cannot allocate memory|ENOMEM|heap out of memory|OutOfMemoryError"
+    r"|Operation not permitted|EPERM|EACCES|Errno 13|open display|GLIBC\w*_[\d.]+' not found",
     Lack.FILE: r"[Nn]o such file or directory|ENOENT",
 }
 _REMEDIES = {
@@ -34,10 +37,21 @@ _REMEDIES = {
     Lack.SERVICE: "Nothing listens where the tests connect; add that server to `services` in .fixbox.toml.",
     Lack.NETWORK: "Tests have no network; leave these out with {test}, or add a stand-in to `services`.",
     Lack.VARIABLE: "A variable or setting is missing; put it before the command in {test}.",
-    Lack.SYSTEM: "The sandbox lacks a library, a locale or a place to write; see `image` and `caps`.",
+    Lack.SYSTEM: "The sandbox lacks a library, locale, permission, memory or disk; see `image` and `caps`.",
     Lack.FILE: "A file is missing; make it with {build}.",
 }
 _HANGS = "A test does not end; leave it out with {test}, or raise `caps.test_seconds` if it is only slow."
+_TOO_SLOW = "A test ran out of its runner's time; raise `caps.cpus`, or the runner's own limit in {test}."
+_NO_AUTHOR = "git has no author outside the repository; set one with `git config --global` in {build}."
+_OTHER_CAUSES = {
+    r"(?i)\b(?:test|hook) timed out (?:in|after)|timeout of \d+ ?ms|Failed: Timeout\b": _TOO_SLOW,
+    r"Please tell me who you are|(?:Author|Committer) identity unknown|empty ident name": _NO_AUTHOR,
+}
+_ALL_ALIKE = "Every test fails with one error, which is seldom a bug; check {setup}, `build` and `services`."
+_MANY = 5
+_ASSERTION = re.compile(r"(?i)assert|expect")
+# What an error wraps, and what a program that a test ran had to say.
+_CAUSE = re.compile(r"(?m)^[ \t]*(?:(?:Caused by|\[cause\]|fatal|\S*\b(?:ba)?sh): .*|\w+ identity unknown)")
 _UNEXPLAINED = {
     CaseKind.LOAD: "These tests do not build or load; check {setup}, `build` and the toolchain's version.",
     CaseKind.STATUS: "The test command fails, and no test says why; check {test}.",
@@ -90,10 +104,13 @@ def group_failures(suite: SuiteResult, recipe: Recipe, stacks: Stacks) -> list[F
     """By error. Those that the environment causes come first, then the largest."""
     projects = {project.path: project for project in recipe.projects}
     groups: dict[tuple[str, str | None], FailureGroup] = {}
-    for test in suite.ids(Outcome.FAILED):
-        case = suite.cases[test]
-        error, remedy = _explain(case, stacks)
-        project = projects.get(case.project, Project())
+    explained = {test: _explain(suite.cases[test], stacks) for test in suite.ids(Outcome.FAILED)}
+    errors = {error for error, _ in explained.values()}
+    all_alike = len(explained) >= _MANY and len(errors) == 1 and not suite.ids(Outcome.PASSED)
+    for test, (error, remedy) in explained.items():
+        project = projects.get(suite.cases[test].project, Project())
+        if all_alike and not remedy and not _ASSERTION.search(error):
+            remedy = _ALL_ALIKE
         remedy = remedy and remedy.format(**{key: project.setting(key) for key in ("setup", "build", "test")})
         error = " ".join(redact(error).split())[:_LONGEST_ERROR]
         # Addresses, ports and temporary names differ between tests that fail alike.
@@ -119,9 +136,11 @@ def _explain(case: CaseResult, stacks: Stacks) -> tuple[str, str | None]:
         return f"{STOPPED}.", _HANGS
     error = _error_in(case, stacks)
     # A test's failure also quotes its source, where any words may stand. A command's output does not.
-    lines = [error] if case.kind in TESTS else [error, *case.failure.splitlines()]
+    lines = [error, *(_CAUSE.findall(case.failure) if case.kind in TESTS else case.failure.splitlines())]
     tables = [_SYMPTOMS, *(stack.symptoms for stack in with_tests(stacks))]
     for line in lines:
+        if remedy := next((said for sign, said in _OTHER_CAUSES.items() if re.search(sign, line)), None):
+            return line.strip(), remedy
         for lack in Lack:
             if any(re.search(table[lack], line) for table in tables if lack in table):
                 return line, _REMEDIES[lack]

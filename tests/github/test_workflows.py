@@ -50,6 +50,9 @@ def test_only_what_the_file_says_is_filled_in(text, value):
         ("false", False),
         ("github.ref == 'refs/heads/main'", None),
         ("(matrix.v == '3.10')", None),
+        ("runner.os == 'Windows' && github.ref == 'main'", False),
+        ("runner.os == 'Windows' && (github.ref == 'main' || true)", None),
+        ("!startsWith(matrix.v, '3.')", False),
     ],
 )
 def test_a_condition_is_decided_only_from_the_file(condition, holds):
@@ -132,6 +135,32 @@ runs:
     versions, make, test = job.steps
     assert (versions.versions, make.script, make.folder) == ({"node": "20"}, "make all", ".")
     assert (test.folder, test.variables) == ("web", {"A": "workflow", "B": "job", "KEY": None, "C": "job"})
+
+
+def test_what_cannot_be_read_is_named_and_variables_pass_from_step_to_step(read):
+    workflow = """
+on: push
+jobs:
+  shared: {uses: acme/ci/.github/workflows/test.yml@v1}
+  test:
+    container: node:20
+    steps:
+      - {uses: acme/redis-github-action@v1}
+      - {uses: actions/checkout@v4, with: {repository: acme/fixtures}}
+      - {uses: $/prepare}
+      - run: |
+          echo "A=1 2" >> "$GITHUB_ENV"
+          echo "B=$(id)" >> $GITHUB_ENV
+      - {run: make test}
+"""
+    action = "runs: {using: composite, steps: [{run: make}]}"
+    found = read({FILE: workflow, "prepare/action.yml": action})
+    (job,) = found.jobs
+    assert found.notes == (
+        "CI calls workflows that cannot be read here: acme/ci/.github/workflows/test.yml.",
+    )
+    assert [step.name for step in job.steps[:3]] == ["container: node:20", "actions/checkout", "make"]
+    assert (job.steps[-1].variables, job.services[0].image) == ({"A": "1 2", "B": None}, "redis")
 
 
 def test_an_action_that_calls_itself_comes_to_an_end(read):

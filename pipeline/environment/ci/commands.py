@@ -6,15 +6,30 @@ import shlex
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from pipeline.environment.ci_jobs import CiJob, CiStep
+from pipeline.environment.ci_jobs import CiStep
 from pipeline.environment.detection.shell import ASSIGNMENT, split_commands, words_of
-from pipeline.environment.stack import Stacks
 
 _OPENS = re.compile(r"(?:(?:then|else|do) )?(if|for|while|until|case)\s|.*\{$")
 _CLOSES = re.compile(r"(fi|done|esac|\})(\W|$)")
-_ASSIGNMENTS = re.compile(rf"(?:export\s+|env\s+)?((?:{ASSIGNMENT}(?:\s+|$))+)")
+_ASSIGNMENTS = re.compile(rf"(?:export\s+|(?:cross-)?env\s+)?((?:{ASSIGNMENT}(?:\s+|$))+)")
 _NEEDS_A_SHELL = re.compile(r"[$`|&<>(){}\n]")
 _QUOTED = re.compile(r"""'[^']*'|"[^"$`]*\"""")
+# These print, steer the shell, set an installer's own options, or report on coverage.
+_NO_EFFECT = (
+    r"(set|ls|pwd|env|printenv|sleep|which|true|uname|df|exit|then|else|fi|do|done|esac|\})( [^>]*)?"
+    r"|(echo|cat|printf) [^>]*|echo .*>> ?\S*GITHUB_(ENV|OUTPUT|STEP_SUMMARY)\}?"
+    r"|(\S+ ){1,3}(--version|-VV?)|\S+ (version|-v)"
+    r"|(el)?if (\[|test ).*|(source|\.) \S*(activate|VENV)|(sudo )?apt(-get)? (-\S+ )*update( .*)?"
+    r"|(npm|pnpm|yarn|poetry) (config|env|ls)( .*)?|(python[\d.]* -m )?(pip (list|freeze)|site)( .*)?"
+    r"|(python[\d.]* -m )?(coverage (combine|report|xml|html|lcov|erase)|codecov|coveralls)( .*)?"
+    r"|git config( --global)? core\.autocrlf false|go (env|clean -testcache)"
+)
+_CHECKS = re.compile(
+    r"(?i)lint|pre-commit|prek|type.?check|fmt|clippy|prettier"
+    r"|\b(format(ting)?|style|types|mypy|pyright|ruff|black|isort|flake8|tsc|tsd|xo|biome|vet|staticcheck)\b"
+)
+_NO_CHECK = re.compile(r"(?<![\w-])(install|git|fix|deploy|publish\w*|go get)\b|/setup-|/lite-action")
+_HERE_DOCUMENT = re.compile(r"""(?ms)(<<-? ?["']?(\w+)[^\n]*)\n.*?^\s*\2$""")
 _MAX_SCRIPT = 20_000
 _MAX_COMMANDS = 100
 _MAX_COMMAND_LENGTH = 1000
@@ -29,18 +44,35 @@ class CiCommand:
     variables: Mapping[str, str | None]
     plain: bool
     """Whether it is sure to run, and means the same when it is run by itself."""
+    assignments: str = ""
+    """Those that stood before `text`, as written."""
+    via: str = ""
+    """The call of a task runner that it is part of."""
 
     def matches(self, pattern: str) -> bool:
         return re.fullmatch(pattern, " ".join(self.words)) is not None
 
 
-def commands_of(job: CiJob, stacks: Stacks) -> list[CiCommand]:
-    """A step that comes to no command gives one with no words."""
-    found = []
-    for step in job.steps:
-        script = next(filter(None, (stack.ci.command_of(step) for stack in stacks)), step.script)
-        found += list(_commands(step, script)) if script else [CiCommand(step, "", (), ".", {}, plain=False)]
-    return found
+def needs_a_shell(text: str) -> bool:
+    return bool(_NEEDS_A_SHELL.search(_QUOTED.sub("", text))) or "${{" in text
+
+
+def has_no_effect(command: CiCommand) -> bool:
+    return bool(command.text) and command.matches(_NO_EFFECT)
+
+
+def may_check(command: CiCommand) -> bool:
+    """False for what installs, mends or publishes."""
+    said = " ".join([*command.words[:6], command.via, command.step.action])
+    return not has_no_effect(command) and not _NO_CHECK.search(said)
+
+
+def looks_like_a_check(command: CiCommand) -> bool:
+    """By the command's own words, or by the name of a step that is nothing else."""
+    step, called = command.step, [word for word in command.words[:8] if not word.startswith("-")]
+    alone = not command.via and step.script in ("", command.text)
+    said = " ".join([*called[:6], command.via, step.action, step.name if alone else ""])
+    return may_check(command) and bool(_CHECKS.search(said))
 
 
 def from_folder(here: str, there: str, command: str) -> str:
@@ -48,17 +80,19 @@ def from_folder(here: str, there: str, command: str) -> str:
     return command if way == "." else f"cd {shlex.quote(way)} && {command}"
 
 
-def _commands(step: CiStep, script: str) -> Iterator[CiCommand]:
+def commands_in(step: CiStep, script: str) -> Iterator[CiCommand]:
     script = re.sub(r"(?m)^[ \t]*#.*|[ \t]#[^'\"\n]*$", "", script[:_MAX_SCRIPT]).replace("\\\n", " ")
+    script = _HERE_DOCUMENT.sub(r"\1", script)
     folder, exported, depth = step.folder, dict(step.variables), 0
     sure = not step.doubt and "<<" not in script and len(step.script) <= _MAX_SCRIPT
     for whole in split_commands(script, ("&&", ";", "\n"))[:_MAX_COMMANDS]:
-        text, own = whole[:_MAX_COMMAND_LENGTH], {}
+        # A file can be given to psql with no shell.
+        text, own = re.sub(r"(\bpsql [^<]*)< ?(?=[\w.])", r"\1-f ", whole[:_MAX_COMMAND_LENGTH]), {}
         depth = max(0, depth + bool(_OPENS.match(text)) - bool(_CLOSES.match(text)))
         if assigned := _ASSIGNMENTS.match(text):
             text, own = text[assigned.end() :], _assigned(assigned[1])
         plain = sure and not depth and len(whole) <= _MAX_COMMAND_LENGTH
-        plain = plain and not _NEEDS_A_SHELL.search(_QUOTED.sub("", text)) and "${{" not in text
+        plain = plain and not needs_a_shell(text)
         words = tuple(words_of(re.sub(r"^(then|else|do) ", "", text)))
         if not text and whole.startswith("export"):
             exported |= dict.fromkeys(own) if depth else own
@@ -67,7 +101,7 @@ def _commands(step: CiStep, script: str) -> Iterator[CiCommand]:
             folder = posixpath.normpath(posixpath.join(folder, words[1])) if sure else folder
             sure = sure and not folder.startswith("..")
         elif text:
-            yield CiCommand(step, text, words, folder, exported | own, plain)
+            yield CiCommand(step, text, words, folder, exported | own, plain, assigned[1] if assigned else "")
 
 
 def _assigned(text: str) -> dict[str, str | None]:

@@ -7,47 +7,83 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from pipeline.config.policy import Commands, Policy
-from pipeline.environment.ci.commands import CiCommand, commands_of, from_folder
+from pipeline.environment.ci import notes
+from pipeline.environment.ci.adopting import runs_already, with_options, with_test_of
+from pipeline.environment.ci.commands import (
+    CiCommand,
+    from_folder,
+    has_no_effect,
+    looks_like_a_check,
+    may_check,
+)
 from pipeline.environment.ci.linting import with_linters
 from pipeline.environment.ci.surroundings import Surroundings, surroundings_of
 from pipeline.environment.ci.testing import TestingJob, jobs_testing, stack_tested_by
-from pipeline.environment.ci_jobs import Ci
+from pipeline.environment.ci.unfolding import Unfolder
+from pipeline.environment.ci_jobs import Ci, CiJob
 from pipeline.environment.detect import detect
 from pipeline.environment.detection.folder import Folder
 from pipeline.environment.recipe import Project, Recipe
 from pipeline.environment.stack import Stacks
 from pipeline.environment.toolchain_wishes import known_tools
 from pipeline.environment.toolchains.tool import Wish
-from pipeline.sandbox.errors import printable
 
-_NO_EFFECT = r"(set|ls|pwd|env|printenv|sleep|which|true)( [^>]*)?|(echo|cat) [^>]*|\S+ (--)?version"
-_SAME_AS_DETECTED = r"\S+( -m \S+| (run )?test| run| \S+\.py test)?( -[vq]+| --verbose| \./\.\.\.)*"
+_GIT_SETTINGS = r"git config --global (user\.(name|email)|init\.defaultBranch) .+"
+_DATABASE_CLIENTS = r"(createuser|createdb|psql) .+"
 _MAX_VERSIONS = 12
 _MAX_FOLDERS = 8
 
 
 def following_ci(recipe: Recipe, ci: Ci, root: Folder, policy: Policy, stacks: Stacks) -> Recipe:
-    jobs = [(job, commands_of(job, stacks)) for job in ci.jobs]
-    recipe = _where_ci_tests(recipe, [one for _, commands in jobs for one in commands], root, policy, stacks)
-    linted, followed, unfollowed = with_linters(recipe.projects, jobs, root, stacks)
-    projects, services = [], list(recipe.services)
-    for project in linted:
-        if found := jobs_testing(project, jobs, recipe.projects, stacks):
+    unfolder = Unfolder(root, stacks)
+    jobs = [(job, unfolder.commands_of(job)) for job in ci.jobs]
+    every = [one for _, commands in jobs for one in commands]
+    recipe = _where_ci_tests(recipe, every, root, policy, stacks)
+    projects, linted = with_linters(recipe.projects, jobs, unfolder.folder_at, stacks)
+    services, followed = list(recipe.services), []
+    for index, project in enumerate(projects):
+        if not (found := jobs_testing(project, jobs, recipe.projects, stacks)):
+            continue
+        project = replace(project, wishes=(*project.wishes, *_versions(project, found, stacks)))
+        if not any(one.test for one in recipe.projects):
+            project = with_test_of(found, project, root / project.path, stacks)
+        if project.test:
             around = surroundings_of(found[0], project, root, stacks, policy.services)
-            services += around.services if project.test else []
-            wishes = (*project.wishes, *_versions(project, found, stacks))
-            project = replace(project, wishes=wishes)
-            project = (
-                _following(project, found[0], around, followed, root, stacks) if project.test else project
-            )
-        projects.append(project)
-    notes = list(ci.notes)
-    if unfollowed:
-        notes.append(f"These checks of CI's are not run: {_listed(unfollowed)}. To run them, set `lint`.")
-    if ci.jobs and not any(stack_tested_by(one, stacks) is not None for _, each in jobs for one in each):
-        notes.append("No job in CI is known to run tests on Linux, so the setup is guessed.")
-    projects[0] = replace(projects[0], notes=(*projects[0].notes, *notes))
+            services += around.services
+            project = _following(project, found, around, projects, root, stacks)
+            followed.append(found[0])
+        projects[index] = project
+    said = list(ci.notes)
+    if not any(project.lint or project.autofix for project in recipe.projects):
+        said += notes.about_checks(_unfollowed_checks(jobs, followed, linted, projects, stacks))
+    if ci.jobs and all(stack_tested_by(one, stacks) is None for one in every):
+        said.append("No job in CI is known to run tests on Linux, so the setup is guessed.")
+    projects[0] = replace(projects[0], notes=(*projects[0].notes, *said))
     return replace(recipe, projects=tuple(projects), services=tuple(dict.fromkeys(services)))
+
+
+def _unfollowed_checks(
+    jobs: Sequence[tuple[CiJob, Sequence[CiCommand]]],
+    followed: Sequence[TestingJob],
+    linted: set[tuple[str, str]],
+    projects: Sequence[Project],
+    stacks: Stacks,
+) -> list[str]:
+    """What looks like a check in any job, and whatever comes after the tests in a job that is followed."""
+    after = {id(one) for found in followed for one in found.commands[len(found.before) :]}
+    first_rows = {(job.file, job.name): commands for job, commands in reversed(jobs)}
+    first_rows |= {(found.job.file, found.job.name): found.commands for found in followed}
+    names = []
+    for commands in reversed(first_rows.values()):
+        left_out = [
+            one
+            for one in commands
+            if (may_check(one) if id(one) in after else looks_like_a_check(one)) and not one.step.may_fail
+            if (one.folder, one.text) not in linted and stack_tested_by(one, stacks) is None
+            if not _is_covered(one, projects, stacks)
+        ]
+        names += notes.names_of(left_out, commands)
+    return names
 
 
 def _where_ci_tests(
@@ -79,31 +115,43 @@ def _versions(project: Project, found: Sequence[TestingJob], stacks: Stacks) -> 
 
 def _following(
     project: Project,
-    found: TestingJob,
+    found: Sequence[TestingJob],
     around: Surroundings,
-    linted: Sequence[CiCommand],
+    projects: Sequence[Project],
     root: Folder,
     stacks: Stacks,
 ) -> Project:
-    steps, left_out = list(around.commands), []
+    first, folder, habits = found[0], root / project.path, stacks.named(project.stack).ci
+    rows = [one for one in found if (one.job.file, one.job.name) == (first.job.file, first.job.name)]
     # Preparation may point the tests at the very server that is missing.
     may_prepare = "build" not in project.given and not around.lacking
-    before = found.before
-    project = _with_options(project, found, stacks)
-    for index, command in enumerate(found.commands):
-        if command in linted or _is_covered(command, project, stacks):
+    steps, left_out = list(around.commands), []
+    for command in (*first.before, first.test):
+        if command is not first.test and (
+            looks_like_a_check(command) or _is_covered(command, projects, stacks)
+        ):
             continue
-        if command is found.test:
-            known = stack_tested_by(command, stacks) and command.matches(_SAME_AS_DETECTED)
-            ours = {*command.words} - {"-v", "--verbose"} <= {*(project.test or "").split()}
-            same = (known or ours) and command.folder == project.path
-            left_out += [] if same or "test" in project.given else [command.text]
-        elif index < len(before) and may_prepare and _prepares(command, project, root, stacks):
+        # What one row installs may not suit the version that is taken from another.
+        common = all(any(one.text == command.text for one in row.commands) for row in rows)
+        here = command.plain and common and command.folder == project.path
+        if doing := here and habits.doing_too(command.text, project, folder):
+            project = doing
+        elif may_prepare and _prepares(command, project, around, root, stacks):
             own = around.usable(command.variables, stacks).items() - around.variables.items()
             assignments = "".join(f"{name}={shlex.quote(value)} " for name, value in sorted(own))
             steps.append(from_folder(project.path, command.folder, assignments + _bare(command)))
-        else:
-            left_out.append(command.step.name)
+        elif stack_tested_by(command, stacks) is None:
+            left_out.append(command)
+    project = with_options(with_test_of(found, project, folder, stacks), first, stacks)
+    running = [
+        runs_already(one, root / one.path, stacks)
+        for one in (project, *projects)
+        if one is project or one.path != project.path
+    ]
+    other_tests = [one.test for one in found if not any(runs(one.test) for runs in running)]
+    said = notes.about_preparation(project, first.job, notes.names_of(left_out, first.commands), around)
+    if "test" not in project.given:
+        said += notes.about_tests(project, other_tests, beside_others=len(other_tests) < len(found))
     # If the tests need a step and it fails, they say so themselves.
     build = [f"({step} || true)" for step in dict.fromkeys(steps) if "build" not in project.given]
     return replace(
@@ -111,41 +159,40 @@ def _following(
         build=" && ".join(filter(None, [*build, project.build])) or None,
         variables=tuple(around.variables.items()),
         wishes=(*project.wishes, *around.wishes),
-        detected_from=(*project.detected_from, found.job.file),
-        notes=(*project.notes, *_note(project, found, left_out, around)),
+        detected_from=(*project.detected_from, first.job.file),
+        notes=(*project.notes, *said),
     )
 
 
-def _with_options(project: Project, found: TestingJob, stacks: Stacks) -> Project:
-    """What the options bring in may need a release or a system library that the job has and we lack."""
-    needs_more = any("nightly" in one for one in found.versions.values()) or any(
-        {"apt", "apt-get"} & {*one.words} for one in found.before
-    )
-    if needs_more or found.job.services or "test" in project.given:
-        return project
-    habits = stacks.named(project.stack).ci
-    here = (one.words for one in found.commands if one.plain and one.folder == project.path)
-    options = max(map(habits.options_in, here), key=len, default=[])
-    return replace(project, test=f"{project.test} {shlex.join(options)}") if options else project
-
-
-def _is_covered(command: CiCommand, project: Project, stacks: Stacks) -> bool:
+def _is_covered(command: CiCommand, projects: Sequence[Project], stacks: Stacks) -> bool:
     """Whether the recipe does the same already, or nothing would come of it."""
     step = command.step
     if not command.text:
-        ours = {*known_tools(stacks), *project.words}
+        ours = {*known_tools(stacks), *(word for project in projects for word in project.words)}
+        ours.update(name for project in projects for name in stacks.named(project.stack).ci.installers)
         return not step.doubt and bool(ours.intersection(step.versions))
-    said = {word.strip("()") for word in " ".join([project.setup or "", project.build or ""]).split()}
-    return (
-        command.matches(_NO_EFFECT)
-        or any(command.matches(stack.ci.installs) for stack in stacks if stack.name == project.stack)
-        or (len(command.words) > 1 and said.issuperset(command.words))
+    return has_no_effect(command) or any(
+        command.matches(stacks.named(project.stack).ci.installs) or _is_part_of(project, command)
+        for project in projects
     )
 
 
-def _prepares(command: CiCommand, project: Project, root: Folder, stacks: Stacks) -> bool:
+def _is_part_of(project: Project, command: CiCommand) -> bool:
+    """Whether one of the project's commands has all of this one's words."""
+    steps = re.split(r"&&|\|\||[()]", " && ".join(filter(None, [project.setup, project.build, project.test])))
+    words = set(command.text.split())
+    return any(words == set(step.split()) or (len(words) > 1 and words < set(step.split())) for step in steps)
+
+
+def _prepares(
+    command: CiCommand, project: Project, around: Surroundings, root: Folder, stacks: Stacks
+) -> bool:
     if not command.plain:
         return False
+    if command.matches(_GIT_SETTINGS):
+        return True
+    if command.matches(_DATABASE_CLIENTS):
+        return any(port == "5432" for _, port in around.given)
     if command.matches(stacks.named(project.stack).ci.prepares):
         return project.holds(command.folder)
     program, *arguments = command.words or ("",)
@@ -161,19 +208,3 @@ def _prepares(command: CiCommand, project: Project, root: Folder, stacks: Stacks
 def _bare(command: CiCommand) -> str:
     """Without a launcher: the project's tools are on the PATH already."""
     return re.sub(r"^(uv|poetry|pipenv|pdm) run ", "", command.text)
-
-
-def _note(project: Project, found: TestingJob, steps: Sequence[str], around: Surroundings) -> list[str]:
-    kinds = {
-        "steps": steps,
-        "services": [service.image for service in around.lacking],
-        "variables": around.left_out,
-    }
-    parts = "; ".join(f"{kind} {_listed(names)}" for kind, names in kinds.items() if names)
-    job = f"the job {_listed([found.job.name])} in {printable(found.job.file)}"
-    remedy = f"If the tests need them, set `setup`, `test`, `services` or {project.setting('build')}."
-    return [f"Left out of {job}: {parts}. {remedy}"] if parts else []
-
-
-def _listed(names: Iterable[str]) -> str:
-    return ", ".join(dict.fromkeys(printable(f"`{name[:70].replace('`', '')}`") for name in names))

@@ -1,54 +1,43 @@
 """Takes `lint` and `autofix` from CI, for a project whose settings give neither."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cache
 
 from pipeline.environment.ci.commands import CiCommand, from_folder
-from pipeline.environment.ci.testing import stack_tested_by
 from pipeline.environment.ci_jobs import CiJob
 from pipeline.environment.detection.folder import Folder
 from pipeline.environment.recipe import Linter, Project
 from pipeline.environment.stack import Stacks
 
-_CHECKS = re.compile(r"lint|format|fmt|style|pre-commit|type.?check", re.IGNORECASE)
 _MAX_LINTERS = 8
 
 
 def with_linters(
     projects: Sequence[Project],
     jobs: Sequence[tuple[CiJob, Sequence[CiCommand]]],
-    root: Folder,
+    folder_at: Callable[[str], Folder],
     stacks: Stacks,
-) -> tuple[list[Project], list[CiCommand], list[str]]:
-    """The projects, the commands that they now cover, and the checks left out of jobs with no tests."""
+) -> tuple[list[Project], set[tuple[str, str]]]:
+    """The projects, and the folder and text of each command that they now cover."""
     linters: dict[str, dict[str, Linter]] = {project.path: {} for project in projects}
     by_hand = any(project.lint or project.autofix for project in projects)
-    followed, left_out, seen = [], [], set()
-    folder_at = cache(root.__truediv__)
+    followed = set()
     for job, commands in jobs:
         text = "\n".join(step.script for step in job.steps)
-        if (job.file, job.name, text) in seen:
-            continue
-        seen.add((job.file, job.name, text))
-        tests = any(stack_tested_by(command, stacks) is not None for command in commands)
         for command in commands:
+            if (command.folder, command.text) in followed:
+                continue
             owner, found = _linters(command, projects, folder_at(command.folder), stacks, text)
-            if found and (by_hand or all(found)):
-                followed.append(command)
-            elif not (tests or by_hand or command.step.may_fail) and (found or _looks_like_a_check(command)):
-                left_out.append(command.step.name)
-            for linter in filter(None, found):
-                if owner and not by_hand:
-                    check = from_folder(owner.path, command.folder, linter.check)
-                    fix = linter.fix and from_folder(owner.path, command.folder, linter.fix)
+            if owner and all(found) and len(linters[owner.path]) < _MAX_LINTERS:
+                followed.add((command.folder, command.text))
+                for linter in filter(None, found):
+                    own = command.assignments if command.via else ""
+                    check = from_folder(owner.path, command.folder, own + linter.check)
+                    fix = linter.fix and from_folder(owner.path, command.folder, own + linter.fix)
                     linters[owner.path].setdefault(check, replace(linter, check=check, fix=fix))
-    linted = [
-        project if by_hand else project.linted_by(list(linters[project.path].values())[:_MAX_LINTERS])
-        for project in projects
-    ]
-    return linted, followed, left_out
+    if by_hand:
+        return list(projects), followed
+    return [project.linted_by(list(linters[project.path].values())) for project in projects], followed
 
 
 def _linters(
@@ -63,10 +52,3 @@ def _linters(
         if found := stacks.named(project.stack).ci.linters_in(command.text, folder, job_text):
             return project, found
     return None, []
-
-
-def _looks_like_a_check(command: CiCommand) -> bool:
-    step = command.step
-    return not {"install", "git", "echo"}.intersection(command.words) and bool(
-        _CHECKS.search(f"{step.name} {step.action} {command.text}")
-    )

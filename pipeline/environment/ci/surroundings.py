@@ -13,7 +13,7 @@ from pipeline.environment.services import servers_for, service_variables
 from pipeline.environment.stack import Stacks
 from pipeline.environment.toolchains.tool import Wish
 
-_PORTS = {"postgresql": "5432", "redis": "6379"}
+_PORTS = {"postgresql": "5432", "redis": "6379", "mysql": "3306"}
 _NAME = re.compile(r"[A-Za-z_]\w{0,99}", re.ASCII)
 # The shell, the loader, and the way to a registry, whatever the language.
 _RESERVED = (
@@ -22,6 +22,8 @@ _RESERVED = (
     r"|\w*(OPTS|_OPTIONS|FLAGS|COLORS?)"
 )
 _ASKS_FOR_MORE = re.compile(r"INTEGRATION|E2E|NETWORK|ONLINE|INTERNET|BROWSER|DOCKER|(^|_)LIVE(_|$)")
+# These only colour or quieten a tool's output, or place its cache.
+_NO_BEARING = re.compile(r"\w*(COLORS?|CACHE_(FOLDER|DIR)|VERSION_(CHECK|WARNING)|INCREMENTAL)|GO111MODULE")
 _MAX_VALUE = 4096
 
 
@@ -65,6 +67,11 @@ def surroundings_of(
     """`set_by_hand` are the services from settings, which CI does not add to."""
     made, habits = Surroundings(), stacks.named(project.stack).ci
     wanted = {**found.test.variables, **habits.variables_in(found.test.words)}
+    wanted = {
+        name: value
+        for name, value in wanted.items()
+        if not re.search(rf"\b{re.escape(name)}=", project.test or "")
+    }
     for service in found.job.services:
         name = "".join(server.name for server in servers_for([service.image]))
         if set_by_hand:
@@ -76,6 +83,7 @@ def surroundings_of(
             continue
         made.given.append((service, _PORTS[name]))
         made.commands += _databases(service) if name == "postgresql" else []
+        made.commands += _mysql_accounts(service) if name == "mysql" else []
         if not set_by_hand:
             made.services.append(name)
             major = re.match(r"\d+", service.tag)
@@ -84,7 +92,9 @@ def surroundings_of(
     # An address that CI does not set could move the tests to another database; one that it hides cannot.
     usual = service_variables(made.services)
     made.variables = {key: usual[key] for key in usual if key in wanted or not key.endswith("_URL")} | taken
-    made.left_out = [name for name in wanted if name not in made.variables]
+    made.left_out = [
+        name for name in wanted if name not in made.variables and not _NO_BEARING.fullmatch(name)
+    ]
     return made
 
 
@@ -105,3 +115,19 @@ def _databases(service: CiService) -> list[str]:
     commands = [["createuser", *client, "--superuser", "--", user]] if user != "postgres" else []
     commands += [["createdb", *client, "--", database]] if database != "postgres" else []
     return [f"{shlex.join(command)} 2>/dev/null" for command in commands]
+
+
+def _mysql_accounts(service: CiService) -> list[str]:
+    """Passwords are checked, so they are set too. Once root has one, a second run changes nothing."""
+    given = {name.removeprefix("MYSQL_"): value for name, value in service.variables.items() if value}
+    quoted = {name: value.replace("\\", "\\\\").replace("'", "''") for name, value in given.items()}
+    statements = []
+    if "DATABASE" in given:
+        statements.append(f"CREATE DATABASE IF NOT EXISTS `{given['DATABASE'].replace('`', '``')}`")
+    if (user := quoted.get("USER", "root")) != "root":
+        statements.append(f"CREATE USER IF NOT EXISTS '{user}' IDENTIFIED BY '{quoted.get('PASSWORD', '')}'")
+        statements.append(f"GRANT ALL ON *.* TO '{user}'")
+    if "ROOT_PASSWORD" in given:
+        statements.append(f"ALTER USER root@localhost IDENTIFIED BY '{quoted['ROOT_PASSWORD']}'")
+    client = ["mysql", "-h", "127.0.0.1", "-u", "root", "--skip-password", "-e", "; ".join(statements)]
+    return [f"{shlex.join(client)} 2>/dev/null"] if statements else []

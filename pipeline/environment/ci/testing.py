@@ -11,13 +11,21 @@ from pipeline.environment.services import servers_for
 from pipeline.environment.stack import Stacks
 
 _ANY_LANGUAGE = (
-    r"(make|just|task)( \S+)* (test|cover|unit)\S*( .*)?|((ba)?sh \S*)?(run[_-]?)?tests?([\w-]*\.sh)?( .*)?"
+    r"(make|just|task|poe)( \S+)* (test|cover|unit)\S*( .*)?"
+    r"|((ba)?sh \S*)?(run[_-]?)?tests?([\w-]*\.sh)?( .*)?"
+)
+_RUNS_NO_TEST = (
+    r".* (--(version|help|notest|no-run|collect-only)"
+    r"|-D ?(skipTests|maven\.test\.skip)(=true)?|-x test)( .*)?"
+    r"|.* -m (pip|ensurepip) .*"
 )
 _SIDE_JOB = re.compile(
     r"e2e|end.to.end|integration|browser|playwright|cypress|smoke|bench|fuzz|docs|example|release|publish"
-    r"|coverage|deploy|nightly|msrv|minim|oldest|legacy|compat|downstream|lint|typ(e|ing)",
+    r"|coverage|deploy|nightly|msrv|minim|oldest|legacy|compat|downstream|lint|typ(e|ing)|mypy"
+    r"|min_|multiple|\bold\b|canary|miri|wasm|cross",
     re.IGNORECASE,
 )
+_SIDE_SUITE = re.compile(r"e2e|browser|playwright|cypress|smoke|bench|fuzz")
 
 
 @dataclass(frozen=True)
@@ -25,6 +33,11 @@ class TestingJob:
     job: CiJob
     commands: Sequence[CiCommand]
     test: CiCommand
+
+    @property
+    def is_aside(self) -> bool:
+        """Whether a name says that this is not the main suite."""
+        return bool(_SIDE_JOB.search(self.job.name) or _SIDE_SUITE.search(self.test.via))
 
     @property
     def before(self) -> Sequence[CiCommand]:
@@ -39,7 +52,7 @@ class TestingJob:
 def stack_tested_by(command: CiCommand, stacks: Stacks) -> str | None:
     """The stack's name, "" for a command that could test any, or None for one that is no test."""
     # The shell's own `test` compares, and a script of that name may run anything.
-    if command.text.startswith("test "):
+    if command.text.startswith("test ") or command.matches(_RUNS_NO_TEST):
         return None
     if "/" in command.text.partition(" ")[0] and command.matches(_ANY_LANGUAGE):
         return ""
@@ -70,8 +83,9 @@ def jobs_testing(
     def distance(found: TestingJob) -> tuple[bool, ...]:
         job, test = found.job, found.test
         return (
-            bool(_SIDE_JOB.search(f"{job.file} {job.name}")),
-            bool(_SIDE_JOB.search(test.text)),
+            bool(_SIDE_JOB.search(job.name)),
+            bool(_SIDE_JOB.search(job.file)),
+            bool(_SIDE_JOB.search(f"{test.via} {test.text}")),
             test.folder != project.path,
             not all(servers_for([service.image]) for service in job.services),
             test.step.may_fail,

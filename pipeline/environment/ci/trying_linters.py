@@ -1,4 +1,4 @@
-"""Installs the linters that CI names and tries each once, so that only one that works can block."""
+"""Installs what CI adds to setup. Each linter is tried once, so that only one that works can block."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -8,6 +8,17 @@ from pipeline.environment.stack import Installing, Stacks
 from pipeline.sandbox.errors import printable
 
 _NOT_FOUND = (126, 127)
+
+
+def install_extras(installing: Installing, recipe: Recipe) -> None:
+    """The tests may need none of it, so a failure is only a note."""
+    for project in recipe.projects:
+        for command in project.extra_setup:
+            installing.progress(f"Installing as CI does: {command}")
+            if (result := installing.run(project, command)).status:
+                why = result.cap or " ".join(result.output.split())[-200:]
+                remedy = f"If the tests need it, set {project.setting('setup')}."
+                installing.note(f"CI's {printable(f'`{command}` failed ({why})')}. {remedy}")
 
 
 def install_linters(installing: Installing, recipe: Recipe, stacks: Stacks) -> None:

@@ -8,6 +8,8 @@ from typing import Any
 _EXPRESSION = re.compile(r"\$\{\{([^{}]{0,500})\}\}")
 _OPERAND = r"'[^'|&]*'|[\w.-]+"
 _COMPARISON = re.compile(rf"({_OPERAND})\s*([=!]=)\s*({_OPERAND})")
+_CALL = re.compile(rf"(startsWith|endsWith|contains)\(\s*({_OPERAND})\s*,\s*({_OPERAND})\s*\)")
+_TESTS = {"startsWith": str.startswith, "endsWith": str.endswith, "contains": str.__contains__}
 _NO_CONDITION = ("", "always()", "success()", "!cancelled()")
 _FALSE = ("", "false", "0")
 _MAX_VALUE = 4096
@@ -45,9 +47,10 @@ class Scope:
 
     def _value(self, expression: str) -> str | None:
         options = [[self._term(term.strip()) for term in part.split("&&")] for part in expression.split("||")]
-        if any(None in terms for terms in options):
+        # Brackets are not read. Without them, what comes after the deciding term does not matter.
+        if "(" in _CALL.sub("", expression):
             return None
-        values = [next((term for term in terms if term in _FALSE), terms[-1]) for terms in options]
+        values = [next((term for term in terms if term in (None, *_FALSE)), terms[-1]) for terms in options]
         return next((value for value in values if value not in _FALSE), values[-1])
 
     def _term(self, term: str) -> str | None:
@@ -62,6 +65,13 @@ class Scope:
     def _operand(self, word: str) -> str | None:
         if re.fullmatch(r"'[^']*'|true|false|\d[\d.]*", word):
             return word.strip("'")
+        if call := _CALL.fullmatch(word):
+            whole, part = self._operand(call[2]), self._operand(call[3])
+            if whole is None or part is None:
+                return None
+            return str(_TESTS[call[1]](whole.lower(), part.lower())).lower()
+        if word == "runner.os":
+            return "Linux"
         context, _, name = word.partition(".")
         if context == "matrix" and self.matrix is not None and re.fullmatch(r"[\w.-]+", name):
             value: Any = self.matrix

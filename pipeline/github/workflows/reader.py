@@ -20,7 +20,10 @@ _NOT_LINUX = re.compile(r"windows|macos|mac-|osx", re.IGNORECASE)
 _NO_BEARING = re.compile(
     r"actions/(checkout|upload-artifact)|.*(cache|codecov|coveralls|harden-runner|test-report).*"
 )
-_SETS_UP = re.compile(r"[^/]+/(setup-[\w-]+|action-setup|[\w-]*toolchain)")
+_SETS_UP = re.compile(r"[^/]+/((actions/)?setup-[\w-]+|action-setup|install-poetry|[\w-]*toolchain)")
+_RUNS_HOOKS = re.compile(r"pre-commit/action|[^/]+/(prek-action|action-pre-commit[\w-]*)")
+_STARTS_REDIS = re.compile(r"[^/]+/((actions-)?setup-redis|redis(-github)?-action)")
+_KEPT_FOR_LATER_STEPS = re.compile(r"""(?m)^echo (["']?)(\w+)=(.*)\1 *>> *"?\$\{?GITHUB_ENV\}?"?$""")
 _MAX_FILES = 60
 _MAX_JOBS = 400
 _MAX_ROWS = 32
@@ -38,7 +41,9 @@ def read_workflows(root: Folder) -> Ci:
     jobs = tuple(islice((job for path in guarding for job in reader.jobs(path, {}, 0)), _MAX_JOBS))
     if len(jobs) == _MAX_JOBS:
         reader.notes.append(f"Only the first {_MAX_JOBS} jobs of the workflows are read.")
-    return Ci(jobs, tuple(reader.notes))
+    if called := ", ".join(list(reader.unread)[:_MAX_FILES]):
+        reader.notes.append(f"CI calls workflows that cannot be read here: {printable(called)}.")
+    return Ci(jobs, tuple(dict.fromkeys(reader.notes)))
 
 
 def _guards_changes(events: object) -> bool:
@@ -51,6 +56,8 @@ def _guards_changes(events: object) -> bool:
 class _WorkflowReader:
     def __init__(self, root: Folder) -> None:
         self.notes: list[str] = []
+        self.unread: dict[str, None] = {}
+        """Workflows that are called and are in another repository, or nested too deep."""
         self._root = root
         self._documents: dict[str, dict[str, Any]] = {}
         self._work_left = 200_000
@@ -74,10 +81,12 @@ class _WorkflowReader:
             rows = rows_of(at(job, "strategy", "matrix"))
             scopes = (Scope(row, {}, inputs) for row in rows if self._may_go_on())
             for scope in islice((scope for scope in scopes if _counts(job, scope)), _MAX_ROWS):
-                if not (called := string(job, "uses").removeprefix("./")):
+                if not (called := re.sub(r"^[.$]/", "", string(job, "uses"))):
                     yield self._job(path, name, workflow, job, scope)
                 elif called in self._root.entries and depth < _MAX_NESTING:
                     yield from self.jobs(called, scope.all_known(table(job, "with")), depth + 1)
+                else:
+                    self.unread[called.partition("@")[0][:100]] = None
 
     def _may_go_on(self) -> bool:
         self._work_left -= 1
@@ -86,8 +95,15 @@ class _WorkflowReader:
     def _job(self, path: str, name: str, workflow: object, job: object, scope: Scope) -> CiJob:
         scope = _with_env(_with_env(scope, workflow), job)
         defaults = table(workflow, "defaults", "run") | table(job, "defaults", "run")
-        steps = islice(self._steps(at(job, "steps"), scope, defaults, 0), _MAX_STEPS)
-        services = (_service(host, one, scope) for host, one in table(job, "services").items())
+        steps = list(islice(self._steps(at(job, "steps"), scope, defaults, 0), _MAX_STEPS + 1))
+        if len(steps) > _MAX_STEPS:
+            self.notes.append(f"Only the first {_MAX_STEPS} steps of a job in {printable(path)} are read.")
+        services = [_service(host, one, scope) for host, one in table(job, "services").items()]
+        starters = [step for step in steps if _STARTS_REDIS.fullmatch(step.action)]
+        services += [CiService("localhost", "redis") for _ in starters[:1]]
+        steps = [step for step in steps[:_MAX_STEPS] if step not in starters]
+        if image := scope.filled(string(job, "container", "image") or string(job, "container")):
+            steps.insert(0, CiStep(f"container: {image}"))
         return CiJob(path, name, tuple(steps), tuple(service for service in services if service.image))
 
     def _steps(self, steps: object, outer: Scope, defaults: dict[str, Any], depth: int) -> Iterator[CiStep]:
@@ -97,11 +113,14 @@ class _WorkflowReader:
             scope = _with_env(outer, written)
             runs = scope.holds(string(written, "if"))
             uses = string(written, "uses")
-            if runs is False or (_NO_BEARING.fullmatch(uses.partition("@")[0].lower()) and uses[:2] != "./"):
+            uses = re.sub(r"^\$/", "./", uses)
+            ignored = _NO_BEARING.fullmatch(uses.partition("@")[0].lower()) and uses[:2] != "./"
+            if runs is False or (ignored and not at(written, "with", "repository")):
                 continue
             step = _step(table(written), scope, defaults)
             if runs is None:
                 step = replace(step, doubt="it runs on a condition")
+            outer = _after(step, outer)
             action = self._local_action(uses) if depth < _MAX_NESTING else {}
             if string(action, "runs", "using") != "composite":
                 yield step
@@ -135,6 +154,16 @@ def _with_env(scope: Scope, owner: object) -> Scope:
     return replace(scope, env={**scope.env, **own}) if own else scope
 
 
+def _after(step: CiStep, scope: Scope) -> Scope:
+    """With the variables that a step leaves for later ones. Only a line that stands alone gives a value."""
+    sure = not step.doubt and not re.search(r"(?m)^(if|case|for|while) ", step.script)
+    lines = _KEPT_FOR_LATER_STEPS.findall(step.script)[:_MAX_VARIABLES]
+    kept = {
+        name: value if sure and not re.search(r"""[$`\\"']""", value) else None for _, name, value in lines
+    }
+    return replace(scope, env={**scope.env, **kept}) if kept else scope
+
+
 def _defaults(inputs: dict[str, Any]) -> dict[str, str | None]:
     return {name: Scope().known(string(declared, "default")) for name, declared in inputs.items()}
 
@@ -147,6 +176,8 @@ def _step(written: dict[str, Any], scope: Scope, defaults: dict[str, Any]) -> Ci
     inputs = {
         key: scope.filled(value) for key, value in table(written, "with").items() if isinstance(value, str)
     }
+    if _RUNS_HOOKS.fullmatch(action):
+        script = f"pre-commit run {inputs.get('extra_args', '')}".strip()
     versions = _versions(action, ref, inputs) if _SETS_UP.fullmatch(action) else {}
     doubt = ""
     if "${{" in folder or folder.startswith(("/", "..")):
@@ -157,7 +188,7 @@ def _step(written: dict[str, Any], scope: Scope, defaults: dict[str, Any]) -> Ci
         doubt = "its version is an expression"
     if _SETS_UP.fullmatch(action) and not versions and not doubt:
         # Its version is in a file that detection reads too, or it is a package manager.
-        versions = {re.sub(r".*/setup-|/action-setup", "", action): ""}
+        versions = {re.sub(r".*/(setup|install)-|/action-setup", "", action): ""}
     return CiStep(
         name=scope.filled(string(written, "name")) or action or script.partition("\n")[0],
         script=script,
@@ -185,7 +216,7 @@ def _versions(action: str, ref: str, inputs: dict[str, str]) -> dict[str, str]:
 
 def _service(host: str, written: object, scope: Scope) -> CiService:
     image = scope.filled(string(written, "image") or string(written)).partition("@")[0]
-    name, _, tag = image.partition(":")
+    name, _, tag = re.sub(r"^[^/]*:\d+/", "", image).partition(":")
     mappings = (scope.filled(port).split(":") for port in strings(written, "ports"))
     return CiService(
         host=host,

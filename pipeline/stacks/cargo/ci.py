@@ -3,15 +3,16 @@
 import re
 from collections.abc import Sequence
 
-from pipeline.environment.ci_habits import CiHabits
+from pipeline.environment.ci_habits import CiHabits, sifted
 from pipeline.environment.ci_jobs import CiStep
 from pipeline.environment.detection.folder import Folder
-from pipeline.environment.recipe import Linter
+from pipeline.environment.detection.shell import words_of
+from pipeline.environment.recipe import Linter, Project
 
 
 class CargoCi(CiHabits):
     tests = r"cargo (\+\S+ )?(test|nextest run|llvm-cov|hack test)( .*)?"
-    installs = r"cargo (fetch|build)( --(verbose|locked|workspace|all))*"
+    installs = r"cargo (fetch|build)( --(verbose|locked|workspace|all))*|cargo test .*--no-run"
     reserved = r"(CARGO|RUSTUP|RUSTC|RUSTDOC|SCCACHE)\w*|RUST_TEST_\w*"
 
     def command_of(self, step: CiStep) -> str:
@@ -35,3 +36,15 @@ class CargoCi(CiHabits):
         if not re.fullmatch(r"cargo fmt( .*)? --check( .*)?", command):
             return []
         return [Linter(command, command.replace(" --check", "").removesuffix(" --"), "cargo")]
+
+    def plain_test(self, command: str, project: Project, folder: Folder) -> str | None:
+        """The detected command tests a workspace whole, and has taken the features by `options_in`."""
+        words = words_of(command)
+        features = sifted(
+            words[2:],
+            kept=r"--(all-)?features",
+            dropped=r"-v+|--(verbose|locked|workspace|all|no-fail-fast|color)",
+            valued=r"--features|--color",
+        )
+        same = features is not None and set(features) <= set((project.test or "").split())
+        return project.test if same and words[:2] == ["cargo", "test"] else None

@@ -1,11 +1,13 @@
 """Go's commands in CI."""
 
 import re
+import shlex
 
-from pipeline.environment.ci_habits import CiHabits
+from pipeline.environment.ci_habits import CiHabits, sifted
 from pipeline.environment.ci_jobs import CiStep
 from pipeline.environment.detection.folder import Folder
-from pipeline.environment.recipe import Linter
+from pipeline.environment.detection.shell import words_of
+from pipeline.environment.recipe import Linter, Project
 
 _GOFMT = re.compile(r"\bgofmt((?: -[sdle]+)+)((?: (?:\.|[a-z][\w/-]*)(?=[\s)`]|$))+)")
 
@@ -27,3 +29,15 @@ class GoCi(CiHabits):
         if re.match(r"gofmt( -s)? -l ", command):
             return [Linter(f"! {command} 2>&1 | grep .", command.replace(" -l ", " -w ", 1), "gofmt")]
         return [Linter(command, "", "go")] if command.startswith("go vet ") else []
+
+    def plain_test(self, command: str, project: Project, folder: Folder) -> str | None:
+        words = words_of(command)
+        arguments = sifted(
+            words[2:],
+            kept=r"-(tags|short|skip|p)",
+            dropped=r"-(v|json|failfast|count|timeout|shuffle|cover\w*)",
+            valued=r"-(tags|skip|p|count|timeout|shuffle|cover\w+)",
+        )
+        return (
+            None if words[:2] != ["go", "test"] or arguments is None else shlex.join([*words[:2], *arguments])
+        )

@@ -23,6 +23,7 @@ MANIFESTS = ("package.json",)
 SOURCES = r".*\.[cm]?[jt]sx?"
 
 _BUILDS = re.compile(r"\b(tsc(?!.*--noEmit)|babel|rollup|tsup|tshy|esbuild|webpack|unbuild|swc|build)\b")
+_IMPORT = r"""(?:\bfrom|\bimport|\brequire(?:\.\w+)?|\b(?:resolve|join)\([^()"']*,)[\s(]*["']"""
 _BY_DEPENDENCY = {
     "react-scripts": "react-scripts test --watchAll=false",
     "vitest": "vitest run",
@@ -69,6 +70,17 @@ def is_tooling(folder: Folder) -> bool:
     """Whether package.json only brings tools, such as a formatter, to code in another language."""
     package = folder.json("package.json")
     return not (_entry_is_tracked(folder) or at(package, "bin") or at(package, "exports"))
+
+
+def imports_unbuilt_packages(root: Folder) -> bool:
+    """Whether the tests import, by name, a package of this repository whose entry point is not committed."""
+    packages = [root, *Members(root).members.values()]
+    names = [string(one.json("package.json"), "name") for one in packages if _entry_is_missing(one)]
+    configuration = root.sample(root.matching(r"(jest|vite|vitest)\.config\.\w+|package\.json"))
+    if re.search(r"\b(alias|moduleNameMapper|tsconfigPaths|conditions)\b", configuration):
+        return False
+    tests = test_sources(root)
+    return any(re.search(rf"""{_IMPORT}{re.escape(name)}["'/]""", tests) for name in names if name)
 
 
 def _plan(folder: Folder, names: list[str], outer: Step, stacks: Stacks) -> Plan:
@@ -244,4 +256,4 @@ def _entry_is_missing(folder: Folder) -> bool:
 
 def _imports_output(tests: str, entry: str) -> bool:
     output = re.escape(entry.partition("/")[0])
-    return bool(re.search(rf"""["'](\.\./)*(\.\.?/?|(\./)?{output}(/[^"']*)?)["']""", tests))
+    return bool(re.search(rf"""({_IMPORT}(\.\./)*\.\.?/?|["'](\.\./)*(\./)?{output}(/[^"']*)?)["']""", tests))

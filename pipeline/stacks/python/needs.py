@@ -14,7 +14,7 @@ _FOR_A_VARIANT = re.compile(
 _RUNTIME_FILE = re.compile(
     r"requirements\.txt|(requirements|reqs)/(base|common|main|default|requirements)\.txt"
 )
-_NOT_FOR_TESTS = re.compile(
+NOT_FOR_TESTS = re.compile(
     r"(sphinx|mkdocs|flake8|types-|pre-commit|pylint|tox|myst|jupyter|bump|pdoc|portray).*|.*-(sphinx-themes?|stubs)"
     r"|black|ruff|isort|mypy|pyright|ty|twine|build|hatch|nox|furo|pip-tools|coveralls|codecov|towncrier|prek"
 )
@@ -93,7 +93,7 @@ def _can_be_thinned(lines: list[str]) -> bool:
 
 
 def _has_other_tools(lines: Iterable[str]) -> bool:
-    return any(_NOT_FOR_TESTS.fullmatch(name_of(line)) for line in lines)
+    return any(NOT_FOR_TESTS.fullmatch(name_of(line)) for line in lines)
 
 
 def pytest_and_plugins(configuration: str, tests: str) -> Iterable[str]:

@@ -1,51 +1,9 @@
 """What a workflow makes of a recipe. No sandbox is started."""
 
-import json
-
 import pytest
 
-from pipeline.config.policy import Policy
-from pipeline.environment.ci.following import following_ci
 from pipeline.environment.ci.trying_linters import with_working_linters
-from pipeline.environment.detect import detect
-from pipeline.environment.detection.folder import Folder
-from pipeline.wiring import read_ci, stacks
-from tests.repos import tree_with
-
-FILE = ".github/workflows/ci.yml"
-PYTHON = {
-    "requirements.txt": "pytest\n-r deps/base.txt\n",
-    "deps/base.txt": "psycopg\nredis\n",
-    "test_a.py": "def test_a(): pass",
-    ".env.example": "",
-}
-SCRIPTS = {"test": "jest", "lint": "eslint src && tsc", "style": "prettier -c .", "generate": "node g.js"}
-NODE = {"package.json": json.dumps({"scripts": SCRIPTS, "devDependencies": {"jest": "1"}})}
-LIBRARY = PYTHON | {
-    "requirements.txt": "pytest\n",
-    "pyproject.toml": '[project]\nname = "a"\noptional-dependencies = {pg = ["psycopg"]}',
-}
-GO = {"go.mod": "module a\n", "a_test.go": ""}
-RUST = {"Cargo.toml": "[package]\n", "src/lib.rs": ""}
-POSTGRES = {"image": "postgres:16-alpine", "ports": ["5432:5432"]}
-
-
-def job(*steps, **rest):
-    return {"steps": [{"run": step} if isinstance(step, str) else step for step in steps], **rest}
-
-
-def sets_up(tool, version):
-    return {"uses": f"actions/setup-{tool}@v4", "with": {f"{tool}-version": version}}
-
-
-@pytest.fixture(scope="module")
-def follow(empty):
-    def follow(files, test, others=None, **settings):
-        workflow = json.dumps({"on": "push", "jobs": {**(others or {}), "test": test}})
-        root, policy = Folder.of(empty[0], tree_with(*empty, files | {FILE: workflow})), Policy(**settings)
-        return following_ci(detect(root, policy, stacks()), read_ci(root), root, policy, stacks())
-
-    return follow
+from tests.environment.ci.workflows import FILE, GO, LIBRARY, NODE, POSTGRES, PYTHON, RUST, job, sets_up
 
 
 @pytest.mark.parametrize(
@@ -115,6 +73,8 @@ def test_tests_get_the_variables_but_none_that_is_secret_or_steers_a_tool(follow
             "cd app && A=1 python manage.py migrate",
             "(cd app && A=1 python manage.py migrate || true)",
         ),
+        (NODE, "git config --global user.name CI", "(git config --global user.name CI || true)"),
+        (PYTHON, "createdb shop", None),
         (NODE, "npm run generate", "(npm run generate || true)"),
         (NODE, "npx prisma generate", "(npx prisma generate || true)"),
         (PYTHON, "cp .env.example requirements.txt", None),
@@ -127,7 +87,7 @@ def test_tests_get_the_variables_but_none_that_is_secret_or_steers_a_tool(follow
         (PYTHON, {"run": "python manage.py migrate", "if": "github.event_name == 'push'"}, None),
         (PYTHON, {"run": "mkdir a", "shell": "pwsh"}, None),
         (PYTHON, "sudo apt-get install gettext", None),
-        (PYTHON, "pip install lxml", None),
+        (PYTHON, "pip install --no-binary :all: lxml", None),
         (PYTHON, {"uses": "someone/start-a-cluster@v1"}, None),
         (NODE, "npm run deploy", None),
     ],
@@ -142,7 +102,9 @@ def test_a_step_before_the_tests_is_followed_or_named(follow, files, step, build
 def test_servers_come_with_their_databases_on_the_usual_ports(follow):
     postgres = POSTGRES | {"ports": ["6543:5432"], "env": {"POSTGRES_USER": "shop", "POSTGRES_DB": "ci"}}
     env = {"DB_URL": "postgres://shop:pw@localhost:6543/ci", "DB_PORT": "6543", "CACHE": "redis://cache:6379"}
-    found = follow(PYTHON, job("pytest", services={"db": postgres, "cache": "redis"}, env=env))
+    found = follow(
+        PYTHON, job("psql ci < a.sql", "pytest", services={"db": postgres, "cache": "redis"}, env=env)
+    )
     (project,) = found.projects
     assert found.services == ("postgresql", "redis")
     assert dict(project.variables) == {
@@ -153,6 +115,7 @@ def test_servers_come_with_their_databases_on_the_usual_ports(follow):
         "PGUSER": "postgres",
     }
     assert "--superuser -- shop" in project.build and "-- ci" in project.build
+    assert project.build.endswith("(psql ci -f a.sql || true)")
 
 
 @pytest.mark.parametrize(
@@ -247,7 +210,7 @@ def test_a_check_that_is_not_run_is_named(follow):
     lint = job({"uses": "pre-commit/action@v3"}, "npm run lint")
     (project,) = follow(NODE, job("npm test"), {"lint": lint}).projects
     assert project.notes == (
-        "These checks of CI's are not run: `pre-commit/action`, `npm run lint`. To run them, set `lint`.",
+        "These checks of CI's are not run: `pre-commit/action`, `tsc`. To run them, set `lint`.",
     )
 
 

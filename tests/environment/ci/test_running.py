@@ -22,6 +22,8 @@ def main():
     print(*(f"{path}:1: unused import" for path in found))
     sys.exit(bool(found) and "--version" not in sys.argv)
 """
+HOOKS = "repos: [{rev: v0.6.9, hooks: [{id: ruff, args: [--fix]}, {id: ruff-format}]}]"
+PACKAGE = json.dumps({"scripts": {"test": "node --test"}})
 
 
 def workflow(*steps, **job):
@@ -93,6 +95,64 @@ def test_a_linter_is_installed_and_stops_a_patch_and_a_missing_one_does_not(site
         for text, complaint in ("x = 1", None), ("import unused", "$ flake8\nb.py:1: unused import"):
             workspace.show(tree_with(site.mirror, environment.base, {"b.py": text}))
             assert tidy(workspace, progress=print) == complaint
+
+
+def test_what_ci_installs_is_there_and_what_it_cannot_is_a_note(site, registries):
+    registries.add_wheel("extra", files={"extra.py": "VALUE = 7"})
+    steps = workflow("pip install absent", "pip install extra", "python -m unittest")
+    environment = prepare(site, {FILE: steps, "test_a.py": TEST})
+    (note,) = environment.notes
+    assert note.startswith("CI's `python -m pip install absent` failed")
+    with environment.open() as workspace:
+        assert workspace.run("python -c 'import extra; print(extra.VALUE)'").output == "7\n"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("files", "step", "path", "untidy", "tidied"),
+    [
+        (
+            {".pre-commit-config.yaml": HOOKS, "test_a.py": "x = 1\n"},
+            "pre-commit run -a",
+            "b.py",
+            "import os\nx=1",
+            "x = 1\n",
+        ),
+        (
+            {"package.json": PACKAGE, "Makefile": "lint:\n\tnpx prettier@3.3.3 -c '*.js'\n", "a.js": ""},
+            "make lint",
+            "b.js",
+            "x=1",
+            "x = 1;\n",
+        ),
+    ],
+    ids=["ruff", "prettier"],
+)
+def test_a_real_linter_from_the_workflow_mends_a_patch(make_site, files, step, path, untidy, tidied):
+    online = make_site({})
+    environment = prepare(online, files | {FILE: workflow(step, "make test")})
+    with environment.open() as workspace:
+        workspace.show(tree_with(online.mirror, environment.base, {path: untidy}))
+        assert tidy(workspace, progress=print) is None
+        assert workspace.run(f"cat {path}").output == tidied
+
+
+@pytest.mark.slow
+def test_the_workflows_mysql_has_its_database_and_passwords(make_site):
+    env = {
+        "MYSQL_ROOT_PASSWORD": "it's",
+        "MYSQL_USER": "shop",
+        "MYSQL_PASSWORD": "pw",
+        "MYSQL_DATABASE": "ci",
+    }
+    steps = workflow("make test", services={"db": {"image": "mysql:8", "env": env}})
+    environment = prepare(make_site({}), {FILE: steps}, test="make test")
+    (project,) = environment.recipe.projects
+    client = "mysql -h 127.0.0.1 -N"
+    logins = f"""{client} -ushop -ppw ci -e 'select 1' && {client} -uroot -p"it's" -e 'select 2'"""
+    with environment.open() as workspace:
+        result = workspace.run(f"{project.build} && {project.build} && ({logins}) 2>/dev/null")
+    assert result.output == "1\n2\n"
 
 
 @pytest.mark.full

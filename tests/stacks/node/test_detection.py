@@ -38,6 +38,9 @@ MEMBERS = {
             "tap",
         ),
         ({"test": "xo && ava && tsd"}, "ava --tap", "tap"),
+        ({"test": "c8 uvu test"}, "uvu test", "uvu"),
+        ({"test": 'pnpm run "/^test:.*/"', "test:types": "tsc", "test:spec": "jest"}, "jest", "jest"),
+        ({"test": 'pnpm run "/(a+)+$/"', "a" * 60 + "!": "jest"}, "npm test", "other"),
         (
             {"test": "react-scripts test --env=jsdom"},
             "react-scripts test --env=jsdom --watchAll=false",

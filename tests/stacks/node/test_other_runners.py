@@ -7,7 +7,10 @@ import pytest
 from tests.proof.bench import Bench, outcomes
 
 CHECK = "const assert = require('node:assert');\n"
-BODY = "it('adds', (t) => { assert.equal(require('../shop.js')(1, 2), 3); END });\nit('opens', (t) => { END });\n"
+BODY = """
+it('adds', (t) => { assert.equal(require('../shop.js')(1, 2), 3); END });
+it('opens', (t) => { END });
+"""
 RUNNERS = {
     "uvu": ("uvu test --bail", "0.5.6", f"const {{ test: it }} = require('uvu');\n{BODY}it.run();", ""),
     "jasmine": ("jasmine test/*.js", "5.5.0", BODY.replace("(t)", "()"), ""),
@@ -20,7 +23,10 @@ RUNNERS = {
     ),
 }
 SPINS = "it('spins', () => { for (;;); });"
-WAITS = "describe('till', () => { it('opens', () => {}); it('waits', () => new Promise(() => setInterval(Date, 99))); });"
+WAITS = """describe('till', () => {
+  it('opens', () => {});
+  it('waits', () => new Promise(() => setInterval(Date, 99)));
+});"""
 NODE_TEST = "const { describe, it } = require('node:test');\n"
 
 
