@@ -13,9 +13,7 @@ from pipeline.environment.recipe import Project
 from pipeline.environment.stack import Stacks
 
 
-def with_test_of(
-    found: Sequence[TestingJob], project: Project, folder: Folder, stacks: Stacks
-) -> Project:
+def with_test_of(found: Sequence[TestingJob], project: Project, folder: Folder, stacks: Stacks) -> Project:
     """Jobs that share the tests out among them leave the detected command, which runs them all."""
     stack, first = stacks.named(project.stack), found[0]
     main = [one for one in found if not one.is_aside]

@@ -61,7 +61,7 @@ class _Makefile:
 
     def in_order(self, targets: list[str]) -> list[str]:
         """Each after those that it needs."""
-        seen, ordered = set(), []
+        seen, ordered = set[str](), []
 
         def visit(target: str) -> None:
             if target in self.needs and target not in seen and len(seen) <= _MAX_TARGETS:

@@ -10,7 +10,7 @@ from typing import Any
 from pipeline.runs.evidence import CaseKind, CaseResult, Outcome
 
 FAILURE_CHARACTERS = 4000
-_COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+_COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 
 @dataclass

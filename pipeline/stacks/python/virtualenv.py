@@ -31,7 +31,7 @@ def make_venv(installing: Installing, project: Project) -> None:
     if venv := venv_of(project):
         chosen = installing.toolchains.of([project]).get("python")
         python = chosen.program if chosen else "python3"
-        options = ["--pip"] if project.setup else []
+        options = ["--pip"] if project.setup or project.extra_setup else []
         if "setup" in project.given and not project.setup:
             options.append("--system-site-packages")
         installing.require(project, _script(installing, python, "make_venv.py", venv, *options))

@@ -101,8 +101,8 @@ def test_what_ci_installs_is_there_and_what_it_cannot_is_a_note(site, registries
     registries.add_wheel("extra", files={"extra.py": "VALUE = 7"})
     steps = workflow("pip install absent", "pip install extra", "python -m unittest")
     environment = prepare(site, {FILE: steps, "test_a.py": TEST})
-    (note,) = environment.notes
-    assert note.startswith("CI's `python -m pip install absent` failed")
+    assert len(environment.notes) == 1, environment.notes
+    assert environment.notes[0].startswith("CI's `python -m pip install absent` failed")
     with environment.open() as workspace:
         assert workspace.run("python -c 'import extra; print(extra.VALUE)'").output == "7\n"
 
