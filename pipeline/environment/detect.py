@@ -8,6 +8,7 @@ from typing import Any
 
 from pipeline.config.policy import Commands, Policy
 from pipeline.environment.detection.folder import Folder
+from pipeline.environment.example_variables import with_example
 from pipeline.environment.recipe import Project, Recipe
 from pipeline.environment.stack import Stacks, StackSetup
 from pipeline.errors import UsageError
@@ -16,6 +17,7 @@ OTHER_BUILD_SYSTEMS = r"CMakeLists\.txt|Gemfile|composer\.json|mix\.exs|[^/]*\.s
 _NO_PROJECT = re.compile(
     r"(^|/)(docs?|examples?|samples?|tests?|testdata|fixtures|bench\w*|scripts|tools)(/|$)"
 )
+_A_TEST = re.compile(r"(?i)(^|[/._-])(tests?|specs?)[/._-]")
 _MAX_FOUND_PROJECTS = 8
 
 
@@ -49,7 +51,8 @@ def detect(root: Folder, policy: Policy, stacks: Stacks) -> Recipe:
         projects = _with_other_languages(projects, root, policy, stacks)
     if not policy.projects:
         projects = _installing_only_what_runs(projects)
-    return Recipe(_sharing_the_build(projects), policy.services)
+    prepared = (with_example(one, root / one.path, stacks) for one in _sharing_the_build(projects))
+    return Recipe(tuple(prepared), policy.services)
 
 
 def _with_other_languages(
@@ -146,7 +149,7 @@ def _overridden(found: Project, given: Commands, stacks: Stacks) -> Project:
         autofix=tuple(map(stacks.runnable, given.autofix)),
         lint=tuple(map(stacks.runnable, given.lint)),
     )
-    settled = "test" not in named and stacks.named(found.stack).has_test_steps
+    settled = "test" not in named and (stacks.named(found.stack).has_test_steps or found.runner != "other")
     return replace(
         project, given=tuple(named), runner=found.runner if settled else stacks.runner_of(project.test or "")
     )
@@ -167,7 +170,17 @@ def _stacks_of(folder: Folder, given: Commands, stacks: Stacks) -> list[StackSet
     # Static files and a formatter do not make a project; one helper script does not unmake it.
     if any(stack.has_application(folder) for stack in stacks):
         code |= dict.fromkeys(tooling, 0)
-    return sorted(tested, key=code.__getitem__, reverse=True) or [max(found, key=code.__getitem__)]
+    # Whichever comes second is not run, and a browser client's small modules outnumber its server's.
+    lost = {stack: code[stack] and _bytes_of_tests(folder, stack) for stack in tested}
+    return sorted(tested, key=lambda stack: (lost[stack], code[stack]), reverse=True) or [
+        max(found, key=code.__getitem__)
+    ]
+
+
+def _bytes_of_tests(folder: Folder, stack: StackSetup) -> int:
+    paths = [path for path in folder.matching(stack.sources) if _A_TEST.search(path)]
+    # A language whose tests stand beside its code is measured by all of it.
+    return sum(folder.entries[path].size for path in paths or folder.matching(stack.sources))
 
 
 def _is_a_project(root: Folder, stacks: Stacks) -> bool:

@@ -3,15 +3,8 @@
 import sys
 from importlib import import_module
 
-for name in sys.argv[1:] or [
-    "commands",
-    "warm",
-    "verify",
-    "intake",
-    "memory",
-    "growth",
-    "pages",
-    "hostile_text",
-]:
+USUAL = ["commands", "warm", "verify", "cold_check", "intake", "memory", "growth", "pages", "hostile_text"]
+
+for name in sys.argv[1:] or USUAL:
     print(f"## {name}", flush=True)
     import_module(f"tests.benchmarks.{name}").main()

@@ -4,7 +4,7 @@ import posixpath
 import re
 import shlex
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pipeline.environment.ci_jobs import CiStep
 from pipeline.environment.detection.shell import ASSIGNMENT, split_commands, words_of
@@ -94,7 +94,10 @@ def commands_in(step: CiStep, script: str) -> Iterator[CiCommand]:
         plain = sure and not depth and len(whole) <= _MAX_COMMAND_LENGTH
         plain = plain and not needs_a_shell(text)
         words = tuple(words_of(re.sub(r"^(then|else|do) ", "", text)))
-        if not text and whole.startswith("export"):
+        if sure and not depth and (inner := re.fullmatch(r"\(([^()]*)\)", whole)):
+            within = commands_in(replace(step, folder=folder, variables=exported), inner[1])
+            yield from (replace(command, step=step) for command in within)
+        elif not text and whole.startswith("export"):
             exported |= dict.fromkeys(own) if depth else own
         elif words[:1] in (("cd",), ("pushd",), ("popd",)):
             sure = plain and len(words) == 2 and words[1][:1] not in "/~-"

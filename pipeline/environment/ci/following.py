@@ -157,7 +157,7 @@ def _following(
     return replace(
         project,
         build=" && ".join(filter(None, [*build, project.build])) or None,
-        variables=tuple(around.variables.items()),
+        variables=tuple((dict(project.variables) | around.variables).items()),
         wishes=(*project.wishes, *around.wishes),
         detected_from=(*project.detected_from, first.job.file),
         notes=(*project.notes, *said),

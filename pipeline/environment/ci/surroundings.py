@@ -73,7 +73,10 @@ def surroundings_of(
         if not re.search(rf"\b{re.escape(name)}=", project.test or "")
     }
     for service in found.job.services:
-        name = "".join(server.name for server in servers_for([service.image]))
+        image = "mysql" if service.image == "mariadb" else service.image
+        name = "".join(server.name for server in servers_for([image]))
+        if name in ("postgresql", "mysql") and _is_for_other_rows(service, wanted):
+            continue
         if set_by_hand:
             offered = name in [server.name for server in servers_for(set_by_hand)]
         else:
@@ -86,7 +89,7 @@ def surroundings_of(
         made.commands += _mysql_accounts(service) if name == "mysql" else []
         if not set_by_hand:
             made.services.append(name)
-            major = re.match(r"\d+", service.tag)
+            major = re.match(r"\d+", service.tag) if image == service.image else None
             made.wishes.append(Wish(name, f">={major[0]}" if major else "*", found.job.file))
     taken = made.usable(wanted, stacks)
     # An address that CI does not set could move the tests to another database; one that it hides cannot.
@@ -96,6 +99,13 @@ def surroundings_of(
         name for name in wanted if name not in made.variables and not _NO_BEARING.fullmatch(name)
     ]
     return made
+
+
+def _is_for_other_rows(service: CiService, variables: Mapping[str, str | None]) -> bool:
+    """A job has its services in every row of its matrix, also in the one that tests on SQLite."""
+    return any((value or "").startswith("sqlite") for value in variables.values()) and not any(
+        _points_to(service, f"{name}={value}") for name, value in variables.items()
+    )
 
 
 def _points_to(service: CiService, assignment: str) -> bool:
@@ -119,7 +129,9 @@ def _databases(service: CiService) -> list[str]:
 
 def _mysql_accounts(service: CiService) -> list[str]:
     """Passwords are checked, so they are set too. Once root has one, a second run changes nothing."""
-    given = {name.removeprefix("MYSQL_"): value for name, value in service.variables.items() if value}
+    given = {
+        re.sub("^(MYSQL|MARIADB)_", "", name): value for name, value in service.variables.items() if value
+    }
     quoted = {name: value.replace("\\", "\\\\").replace("'", "''") for name, value in given.items()}
     statements = []
     if "DATABASE" in given:

@@ -12,6 +12,7 @@ from pipeline.environment.detection.shell import words_of
 from pipeline.environment.recipe import Linter, Project
 from pipeline.stacks.python.ci_installs import installing_too
 from pipeline.stacks.python.declared import declared_in
+from pipeline.stacks.python.tasks import task_scripts
 from pipeline.stacks.python.tox import tox_scripts
 
 _LAUNCHER = re.compile(
@@ -57,6 +58,7 @@ class PythonCi(CiHabits):
         r"(python[\d.]* )?(\S*manage\.py|-m manage|django-admin) "
         r"(collectstatic|migrate|compilemessages)( .*)?"
         r"|(python[\d.]* -m )?(alembic upgrade|flask db upgrade|pybabel compile|grpc_tools\.protoc)( .*)?"
+        r"|(gcc|cc)( .*)? -shared .*"
     )
     installers = ("uv", "poetry", "pdm")
     reserved = r"(PIP|UV|POETRY|PDM|PIPENV|CONDA|PYTEST|TOX|COVERAGE)_\w*|PYTHON\w*|VIRTUAL_ENV"
@@ -90,7 +92,12 @@ class PythonCi(CiHabits):
         return f"{program}{f'@{version[1]}' if version else ''} {arguments} {inputs.get('src', '.')}"
 
     def unfolded(self, command: str, folder: Folder) -> list[str]:
-        return tox_scripts(words_of(_LAUNCHER.sub("", command)), folder)
+        words = words_of(_LAUNCHER.sub("", command))
+        return (
+            tox_scripts(words, folder)
+            or task_scripts(words_of(command), folder)
+            or task_scripts(words, folder)
+        )
 
     def command_of_hook(self, hook: str, version: str, arguments: str) -> str:
         return _HOOKS.get(hook, "").format(version, arguments)

@@ -7,8 +7,13 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from pipeline.environment.detection.folder import Folder, at, string, strings, table
+from pipeline.environment.detection.folder import Folder, string, strings, table
+from pipeline.stacks.python.task_runners import TestTask, task_for_tests
+from pipeline.stacks.python.tasks import hatch_envs
 
+TASK = "(task)"
+"""The group that holds what a task runner installs for the tests."""
+_INSTALLERS = ("pip", "wheel", "uv", "poetry", "pdm")
 _REQUIREMENTS_FILE = (
     r"(tests?/|testing/)?[^/]*requirements[^/]*\.(txt|pip)|(requirements|reqs)/[^/]+\.(txt|pip)"
 )
@@ -21,7 +26,7 @@ class Declared:
     groups: dict[str, list[str]] = field(default_factory=dict)
     """Named lists that are not extras: dependency groups, tox's, Hatch's and PDM's lists, tests_require."""
     files: dict[str, list[str]] = field(default_factory=dict)
-    tox_extras: list[str] = field(default_factory=list)
+    task: TestTask = field(default_factory=TestTask)
     name: str = ""
     python: str = ""
 
@@ -71,7 +76,7 @@ def declared_in(folder: Folder) -> Declared:
     lists += [(name, strings(lines)) for name, lines in table(tool, "pdm", "dev-dependencies").items()]
     for name, group in table(tool, "poetry", "group").items():
         lists.append((name, list(table(group, "dependencies"))))
-    for name, env in table(tool, "hatch", "envs").items():
+    for name, env in hatch_envs(folder).items():
         lines = [*strings(env, "dependencies"), *strings(env, "extra-dependencies")]
         lists.append(("dev" if name == "default" else name, [line for line in lines if "{" not in line]))
     lists += [
@@ -86,7 +91,8 @@ def declared_in(folder: Folder) -> Declared:
 
     for path in folder.matching(_REQUIREMENTS_FILE):
         found.files[path] = strings(folder.sample([path]))
-    _add_tox(found, folder, tool, groups)
+    found.task = task_for_tests(folder)
+    _add_task(found)
     return found
 
 
@@ -134,21 +140,10 @@ def _from_table(packages: dict[str, Any]) -> list[str]:
     return [name + version.removeprefix("*") for name, version in versions.items() if version]
 
 
-def _add_tox(found: Declared, folder: Folder, tool: dict[str, Any], groups: dict[str, Any]) -> None:
-    env = (
-        table(folder.ini("tox.ini"), "testenv")
-        or table(folder.toml("tox.toml"), "env_run_base")
-        or table(tool, "tox", "env_run_base")
-    )
-    lines = [re.sub(r"\{(toxinidir|tox_root)\}/?", "", line) for line in strings(env, "deps")]
-    # A line with a condition (`py27: mock`) or a substitution is for some of tox's environments only.
-    lines = [line for line in lines if not re.match(r"[\w!{},. -]+:\s", line) and "{" not in line]
-    for name in _words(at(env, "dependency_groups")):
-        lines += _group(groups, name)
-    if lines:
-        found.groups["tox"] = lines
-    found.tox_extras = [name for name in _words(at(env, "extras")) if name in found.extras]
-
-
-def _words(value: Any) -> list[str]:
-    return [word for line in strings(value) if ":" not in line for word in re.findall(r"[\w.-]+", line)]
+def _add_task(found: Declared) -> None:
+    """Package managers stay out of the project's environment, whose versions they would change."""
+    task = found.task
+    if lines := [line for line in task.requirements if name_of(line) not in _INSTALLERS]:
+        found.groups[TASK] = lines
+    task.groups = [name for name in (*task.groups, TASK) if name in found.groups]
+    task.extras = [name for name in task.extras if name in found.extras]

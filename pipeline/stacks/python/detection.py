@@ -8,9 +8,14 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from pipeline.config.policy import Commands
+from pipeline.environment.ci.surroundings import Surroundings
 from pipeline.environment.detection.folder import Folder, at, string, strings, table
 from pipeline.environment.recipe import Project
+from pipeline.environment.stack import Stacks
+from pipeline.stacks.python import django
+from pipeline.stacks.python.ci import PythonCi
 from pipeline.stacks.python.declared import Declared, declared_in, name_of, setup_arguments
+from pipeline.stacks.python.locales import locale_variables
 from pipeline.stacks.python.needs import Needs, needs_of, pytest_and_plugins
 from pipeline.stacks.python.stale_locks import poetry_lock_is_stale, uv_lock_is_stale
 
@@ -20,26 +25,30 @@ SOURCES = r".*\.py"
 _TESTS = r"(?!(docs?|examples?)/)(.*/)?(test[^/]*|[^/]*_tests?)\.py"
 _TEST_SUPPORT = r"(.*/)?(conftest\.py|(tests?|testing)/.*\.py)"
 _CODE = r"(?!(docs?|examples?|scripts|tools)/|(setup|noxfile|tasks)\.py).*\.py"
-_DJANGO_SETTINGS = r".*(settings|config|conf)[^/]*(/[^/]+)?\.py"
+_NARROWS = re.compile(r" (-[mk]|--ignore|--deselect|--pyargs)|[$`{]")
 _NEEDS_INSTALLING = {"**", "cmdclass", "entry_points", "install_requires", "package_dir", "scripts"}
 _NATIVE_KEYWORDS = {"ext_modules", "cffi_modules", "rust_extensions"}
 _NATIVE_BACKENDS = ("maturin", "mesonpy", "scikit_build")
 PIP = "python -m pip install"
 
 
-def detect(folder: Folder, given: Commands) -> list[Project]:
+def detect(folder: Folder, given: Commands, stacks: Stacks) -> list[Project]:
     declared, pyproject = declared_in(folder), folder.toml("pyproject.toml")
     paths = folder.matching(_TESTS)
     tests = folder.sample(dict.fromkeys([*paths, *folder.matching(_TEST_SUPPORT)]))
     configuration = _pytest_configuration(folder)
 
-    sites = _django_sites(folder)
+    sites = django.sites_in(folder)
     site = next((one for one in sites if one == "." or all(p.startswith(f"{one}/") for p in paths)), None)
 
     test = given.test or _with_pytest(folder, site, configuration)
     configuration = configuration or _pytest_configuration(folder / (site or "."))
-    if not given.test and not _points_to_pytest(folder, declared, tests, configuration):
-        test = _without_pytest(folder, paths, site) or test
+    library = None if site else django.library_test(folder, tests)
+    # Django's tests need its runner or its plugin, however they are written.
+    style = "" if (site or library) and "django.test" in tests and "import pytest" not in tests else tests
+    plainly = not given.test and not _points_to_pytest(folder, declared, style, configuration)
+    if plainly:
+        test = library or _without_pytest(folder, paths, site) or test
     commands = " ".join([test, given.build or "", *given.autofix, *given.lint])
     imports = _imports(tests)
     wanted = set(map(name_of, [*imports, *re.findall(r"[\w-]+", commands)])) - {""}
@@ -61,17 +70,31 @@ def detect(folder: Folder, given: Commands) -> list[Project]:
         builders = strings(pyproject, "build-system", "requires") or ["setuptools", "wheel"]
         steps.append(f"{PIP} {shlex.join(builders)}")
     rebuild = f"{PIP} --quiet --no-deps --no-build-isolation -e ." if native and given.setup is None else None
+    # A `test` from settings was written without the task's variables in mind.
+    stated = {} if given.test else _variables(folder, declared, site, test, configuration + tests)
+    variables = Surroundings().usable(stated, stacks) | locale_variables(tests)
     project = Project(
         path=folder.path,
         stack="python",
         setup=" && ".join(steps) or None,
-        build=" && ".join(filter(None, [rebuild, _collect_static(folder, site)])) or None,
+        build=" && ".join(filter(None, [rebuild, *django.preparation(folder, site, tests)])) or None,
         test=test,
+        runner="unittest" if test == library and plainly else "other",
+        variables=tuple(variables.items()),
         requires=declared.python or None,
         import_roots=tuple(dict.fromkeys((*_import_roots(folder), site or "."))),
         detected_from=(*folder.used, *needs.files) or tuple(paths[:1]),
     )
-    if sites and site is None and given.test is None and "django" in tests and "DJANGO" not in configuration:
+    if not given.test and test == "python -m pytest":
+        project = _as_the_task_runs_it(project, declared, folder, paths)
+    if (
+        sites
+        and site is None
+        and not library
+        and given.test is None
+        and "django" in tests
+        and "DJANGO" not in configuration
+    ):
         note = f"No one manage.py holds all the tests, so they run without it; set {project.setting('test')}."
         project = replace(project, notes=(note,))
     return [project]
@@ -101,21 +124,29 @@ def _uv_locked_in(folder: Folder) -> Folder | None:
     return next((one for one in (folder, *roots) if one.has("uv.lock")), None)
 
 
-def _django_sites(folder: Folder) -> list[str]:
-    """The folders that have Django's manage.py: this one, or else those one below."""
-    scripts = folder.matching(r"manage\.py") or folder.matching(
-        r"(?!(docs?|examples?|demo)/)[^/]+/manage\.py"
+def _as_the_task_runs_it(project: Project, declared: Declared, folder: Folder, paths: list[str]) -> Project:
+    """A task that runs only some of the tests is passed over: another may run the rest."""
+    command = PythonCi().plain_test(declared.task.command, replace(project, runner="pytest"), folder) or ""
+    if not command.startswith("python -m pytest ") or _NARROWS.search(command.removeprefix("python -m")):
+        return project
+    places = [word for word in shlex.split(command)[3:] if word in folder.entries or (folder / word).entries]
+    if places and not all(any(f"{path}/".startswith(f"{place}/") for place in places) for path in paths):
+        return project
+    return replace(project, test=command) if " -" in command.removeprefix("python -m") else project
+
+
+def _variables(folder: Folder, declared: Declared, site: str | None, test: str, said: str) -> dict[str, str]:
+    """`said` is the tests' own text and configuration."""
+    variables = dict(declared.task.variables)
+    has_plugin = "pytest-django" in map(name_of, declared.everything())
+    unset = (
+        has_plugin
+        and "pytest" in test
+        and not re.search(r"(?i)DJANGO_SETTINGS|--ds\b|settings\.configure", said)
     )
-    return [posixpath.dirname(path) or "." for path in scripts if "django" in folder.text(path)]
-
-
-def _collect_static(folder: Folder, site: str | None) -> str | None:
-    """With hashed names for static files, no page that uses one renders until they are collected."""
-    if site is None or not re.search(r"Manifest\w*Storage", folder.sample(folder.matching(_DJANGO_SETTINGS))):
-        return None
-    # Only production's settings may ask for it. If tests need it and it fails, they say so themselves.
-    command = "python manage.py collectstatic --noinput --verbosity 0 || true"
-    return f"({command})" if site == "." else f"(cd {shlex.quote(site)} && {command})"
+    if (unset or "-m django test" in test) and (module := django.settings_module(folder, site)):
+        variables.setdefault("DJANGO_SETTINGS_MODULE", module)
+    return variables
 
 
 def _with_pytest(folder: Folder, site: str | None, configuration: str) -> str:
@@ -190,8 +221,9 @@ def _install(folder: Folder, declared: Declared, needs: Needs, tools: list[str],
     known = {*table(pyproject, "dependency-groups"), *table(poetry, "group")}
     groups = [name for name in needs.groups if name in known]
     extras, rest = list(needs.extras), list(tools)
+    brought = {name_of(line) for name in (*groups, "dev") for line in declared.groups.get(name, ())}
     for line in needs.lines:
-        if any(line in declared.groups.get(name, ()) for name in (*groups, "dev")):
+        if name_of(line) in brought:
             continue
         if extra := next((name for name, lines in declared.extras.items() if line in lines), None):
             extras.append(extra)

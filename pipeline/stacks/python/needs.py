@@ -41,13 +41,18 @@ class Needs:
 def needs_of(declared: Declared, wanted: Collection[str], imported: Callable[[], Iterable[str]]) -> Needs:
     """`wanted` is what tests import and settings run, and `imported` what the code does, as package names."""
     needs = _lists_for(_FOR_TESTS, declared)
-    needs.extras = list(dict.fromkeys([*needs.extras, *declared.tox_extras]))
+    # A group named for tox holds tox itself.
+    needs.groups = [name for name in needs.groups if name != "tox"]
     needs.lines = [line for name in needs.groups for line in declared.groups[name]]
     runtime = list(filter(_RUNTIME_FILE.fullmatch, declared.files))
     # A package declares what it runs on elsewhere, so its requirements.txt is often its developers' list.
     broad_files = [path for path in runtime if declared.name and _can_be_thinned(declared.files[path])]
-    if not (needs.extras or needs.groups or needs.files):
+    task = declared.task
+    if not (needs.extras or needs.groups or needs.files or (task.is_whole and (task.groups or task.extras))):
         _add_development_lists(needs, declared, broad_files)
+    groups = [name for name in task.groups if name not in needs.groups]
+    needs.lines += [line for name in groups for line in declared.groups[name] if not _has_other_tools([line])]
+    needs.groups, needs.extras = [*needs.groups, *groups], list(dict.fromkeys([*needs.extras, *task.extras]))
     needs.files = [path for path in runtime if path not in broad_files] + needs.files
 
     included = [path for path in declared.files if any(line.endswith(path) for line in needs.lines)]

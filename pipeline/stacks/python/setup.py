@@ -16,6 +16,7 @@ from pipeline.environment.toolchains.tool import Wish
 from pipeline.stacks.python import detection, siblings, versions, virtualenv
 from pipeline.stacks.python.ci import PythonCi
 from pipeline.stacks.python.installing import set_up
+from pipeline.stacks.python.locales import compile_locales
 from pipeline.stacks.python.manifests import DEPENDENCY_FILES
 
 if TYPE_CHECKING:
@@ -61,7 +62,7 @@ class PythonSetup(StackSetup):
     stale_folders = ("__pycache__",)
 
     def detect(self, folder: Folder, given: Commands, stacks: Stacks) -> list[Project]:
-        return detection.detect(folder, given)
+        return detection.detect(folder, given, stacks)
 
     def stated_versions(self, folder: Folder, project: Project) -> list[Wish]:
         return versions.stated_versions(folder, project)
@@ -130,6 +131,7 @@ class PythonSetup(StackSetup):
     def after_setup(self, installing: Installing, project: Project) -> None:
         virtualenv.revive_pytest(installing, project)
         virtualenv.prefer_source(installing, project)
+        compile_locales(installing, project)
 
     def compiled_copies(self, path: str) -> list[str]:
         # Python trusts bytecode whose source has the same size and the same second of modification.

@@ -4,14 +4,15 @@ import re
 import shlex
 from typing import Any
 
-from pipeline.environment.detection.folder import Folder, at, strings, table
+from pipeline.environment.detection.folder import Folder, at, strings
+from pipeline.stacks.python.tox_envs import tox_env
 
-_FOR_A_PYTHON = re.compile(r"py(py)?[\d.]*(-.*)?|[\d.]+")
+_FOR_A_PYTHON = re.compile(r"py(py)?[\d.]*t?(-.*)?|[\d.]+t?")
 
 
 def tox_scripts(words: list[str], folder: Folder) -> list[str]:
     """Empty if they depend on the environment's factors, folder or variables."""
-    line = " ".join(words)
+    line = " ".join(words).removesuffix(" --")
     if words[:1] != ["tox"] or re.search(r" (--|-c|--notest|--version)( |$)", line):
         return []
     chosen = re.search(r" -e ?(\S+)", line)
@@ -21,14 +22,10 @@ def tox_scripts(words: list[str], folder: Folder) -> list[str]:
 
 
 def _commands(name: str, folder: Folder) -> list[str]:
-    ini, toml = (
-        folder.ini("tox.ini"),
-        folder.toml("tox.toml") or table(folder.toml("pyproject.toml"), "tool", "tox"),
-    )
-    own = table(ini, f"testenv:{name}") or table(toml, "env", name)
-    if not own and not _FOR_A_PYTHON.fullmatch(name):
+    env = tox_env(folder, name)
+    settings = env.settings
+    if not env.has_its_own_settings and not _FOR_A_PYTHON.fullmatch(name):
         return []
-    settings = (table(ini, "testenv") or table(toml, "env_run_base")) | own
     if {"changedir", "change_dir"} & settings.keys():
         return []
     commands = settings.get("commands")
