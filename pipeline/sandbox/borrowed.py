@@ -80,12 +80,13 @@ def borrowed_root(state: Path, private: Path) -> Root:
         for place, target in {**links, "/var/tmp": "../tmp"}.items():
             (folder / place[1:]).parent.mkdir(parents=True, exist_ok=True)
             (folder / place[1:]).symlink_to(target)
+        (folder / ".fixbox/blank").touch()
         for name, text in ETC.items():
             (folder / "etc" / name).write_text(text)
         open_to_all(folder)
 
     folder = build_once(state / "roots" / digest(mounts, links, ETC, MOUNT_POINTS), fill)
-    blank = {True: str(folder / ".fixbox/empty"), False: str(folder / "etc/resolv.conf")}
+    blank = {True: str(folder / ".fixbox/empty"), False: str(folder / ".fixbox/blank")}
     places = [(source, place) for place, source in mounts.items()]
     places += [(blank[item.is_dir()], _place(item.resolve())) for item in hidden]
     versions = _versions(path.replace(_MOVED, ""))

@@ -25,7 +25,8 @@ ETC = {
     "hosts": "127.0.0.1 localhost localhost.localdomain fixbox\n::1 localhost ip6-localhost ip6-loopback\n",
     "hostname": "fixbox\n",
     "nsswitch.conf": "passwd: files\ngroup: files\nhosts: files\n",
-    "resolv.conf": "",
+    # Resolvers written in other languages than C refuse to start without one. Nothing listens there.
+    "resolv.conf": "nameserver 127.0.0.1\n",
 }
 
 

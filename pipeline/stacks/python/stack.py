@@ -46,7 +46,7 @@ class Python(PythonSetup, Stack):
         r"|async def functions are not natively supported",
         Lack.PROGRAM: r"FileNotFoundError: .*: '[\w+-]+'$",
         Lack.SERVICE: r"Connect call failed|ServerSelectionTimeoutError",
-        Lack.NETWORK: r"gaierror|NameResolutionError",
+        Lack.NETWORK: r"gaierror|NameResolutionError|dns\.resolver\.(NoNameservers|LifetimeTimeout)",
         Lack.VARIABLE: r"KeyError: '[A-Z][A-Z0-9]*_[A-Z0-9_]+'|ImproperlyConfigured|UndefinedValueError",
         Lack.SYSTEM: r"unsupported locale setting|ZoneInfoNotFoundError",
         Lack.FILE: r"Missing staticfiles manifest entry",

@@ -143,18 +143,20 @@ def test_an_example_that_no_code_loads_gives_only_the_variables_that_have_no_def
 
 
 @pytest.mark.full
-def test_tests_see_the_example_file_and_an_american_locale(site):
+def test_tests_see_the_example_file_a_name_server_and_an_american_locale(site):
     test = """import locale, unittest
 class T(unittest.TestCase):
     def test_example(self):
         text = open(".env").read()
         assert "MODE=dev" in text and "redis" not in text
+    def test_resolver(self):
+        assert open("/etc/resolv.conf").read().split() == ["nameserver", "127.0.0.1"]
     def test_locale(self):
         locale.setlocale(locale.LC_ALL, "en_US.UTF-8")
         assert locale.currency(1234.5, grouping=True) == "$1,234.50"
 """
     with site.prepare({".env.example": EXAMPLE, "test_a.py": test}).open() as workspace:
-        assert [case.outcome for case in run_suite(workspace).cases.values()] == ["passed"] * 2
+        assert [case.outcome for case in run_suite(workspace).cases.values()] == ["passed"] * 3
         assert workspace.patch() == b""
 
 
