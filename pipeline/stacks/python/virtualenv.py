@@ -60,11 +60,11 @@ def install_linter(installing: Installing, project: Project, linter: Linter) -> 
 
 def _tool_installer(installing: Installing, project: Project, program: str, package: str) -> str:
     venv = f"{TOOLS}/{program}"
-    install = f"{venv}/bin/pip install --retries 1 {shlex.quote(package)}"
+    bare, name = _script(installing, "python3", "make_venv.py", venv), shlex.quote(package)
+    install = f"{bare} --pip && {venv}/bin/pip install --retries 1 {name}"
     if has_uv(installing, project):
-        install = f"{{ {UV_AS_PIP} --python {venv} {shlex.quote(package)} || {install}; }}"
-    steps = [_script(installing, "python3", "make_venv.py", venv, "--pip"), f"mkdir -p {TOOLS}/bin", install]
-    return " && ".join([*steps, f"ln -s {venv}/bin/{program} {TOOLS}/bin/"])
+        install = f"({bare} && {UV_AS_PIP} --python {venv} {name}) || ({install})"
+    return f"({install}) && mkdir -p {TOOLS}/bin && ln -s {venv}/bin/{program} {TOOLS}/bin/"
 
 
 def revive_pytest(installing: Installing, project: Project) -> None:
