@@ -2,6 +2,7 @@
 
 import json
 import os
+import tempfile
 from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
@@ -19,6 +20,10 @@ from pipeline.environment.fallback import or_as_guessed
 from pipeline.environment.git_sources import GitSources
 from pipeline.environment.installer import Installed, Installer, needs_layer
 from pipeline.environment.leftovers import exactly
+from pipeline.environment.lock_files import LockFile
+from pipeline.environment.manifests import declarations_edited
+from pipeline.environment.recipe import Recipe
+from pipeline.environment.relocking import Relocked, project_for, relock
 from pipeline.environment.services import service_variables
 from pipeline.environment.setup_failure import SetupFailed
 from pipeline.environment.setup_log import SetupLog
@@ -26,6 +31,7 @@ from pipeline.environment.stack import Stacks
 from pipeline.environment.survey import Survey, survey
 from pipeline.environment.tags import tags_of
 from pipeline.environment.toolchain_supply import Supplier
+from pipeline.environment.toolchain_wishes import with_wishes
 from pipeline.environment.toolchains.store import ToolchainStore
 from pipeline.git.mirror import Identity, Mirror, Remote, valid_ref
 
@@ -172,6 +178,46 @@ class Environments:
             return supplier.supply(found.recipe, self.stacks, insist=False).identity
 
         return or_as_guessed(set_up, survey_of, toolchains_of, checkout, log)
+
+    def relock(
+        self,
+        lock: LockFile,
+        *,
+        mirror: Mirror,
+        remote: Remote | None,
+        base: str,
+        approved: str,
+        policy: Policy,
+        token_for: Callable[[str], str | None] = lambda _url: None,
+        progress: Callable[[str], None] = lambda _: None,
+        check: Callable[[], None] = lambda: None,
+    ) -> Relocked:
+        """The lock file as its tool rewrites it for `approved`, a commit or tree. Nothing is cached."""
+        sources = GitSources(remote, policy, self._settings.ca_bundle, check, token_for)
+        commit = _as_commit(mirror, approved, base)
+        checkout, root = self._checkouts.of(mirror, commit, sources, check), Folder.of(mirror, commit)
+        reader = self._read_ci if policy.follow_ci else None
+        whole = survey(mirror, approved, policy, checkout, self.stacks, reader).recipe
+        recipe = with_wishes(Recipe((project_for(lock, whole),)), root, policy, self.stacks)
+        supplier = Supplier(self._toolchains, self._sandboxes, policy, progress, check)
+        toolchains = supplier.supply(recipe, self.stacks, insist=False)
+        with (
+            tempfile.TemporaryDirectory(prefix="fixbox-relock-") as scratch,
+            self._sandboxes.start(
+                checkout=checkout.data,
+                layer=None,
+                caps=policy.caps,
+                image=policy.image,
+                toolchains=toolchains.layers,
+                check=check,
+            ) as sandbox,
+        ):
+            tags_of(mirror, remote, commit, checkout, check).write_into(sandbox)
+            installer = Installer(
+                sandbox, root, recipe, self.stacks, toolchains, sources, self._gateway, progress, progress
+            )
+            edited = declarations_edited(mirror, base, approved, lock, self.stacks)
+            return relock(installer, lock, edited, Path(scratch))
 
     def prune(self, max_bytes: int) -> int:
         """Bounds the caches, oldest first and sparing what is in use. Returns the bytes that remain."""

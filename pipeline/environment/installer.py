@@ -71,12 +71,12 @@ class Installer:
     def install(self, entry: Path) -> None:
         """Writes the layer into a new cache entry."""
         for project in self.recipe.projects:
-            self._prepare_toolchain(project)
+            self.prepare_toolchain(project)
         pending = [project for project in self.recipe.projects if project.setup]
         if pending or any(
             p.extra_setup or any(one.package for one in p.linters) for p in self.recipe.projects
         ):
-            with self._gateway_open(entry):
+            with self.gateway_open(entry):
                 for project in pending:
                     self._set_up(project)
                 install_extras(self, self.recipe)
@@ -101,12 +101,13 @@ class Installer:
         installed = Installed(written, self.notes, uuid.uuid4().hex, try_linters(self, self.recipe))
         (entry / "installed").write_text(json.dumps(asdict(installed)))
 
-    def _prepare_toolchain(self, project: Project) -> None:
+    def prepare_toolchain(self, project: Project) -> None:
         for stack in self.stacks:
             stack.prepare(self, project)
 
     @contextmanager
-    def _gateway_open(self, scratch: Path) -> Iterator[None]:
+    def gateway_open(self, scratch: Path) -> Iterator[tuple["Session", int]]:
+        """Gives the gateway's session, and its port in the sandbox."""
         entries = self.root.entries
         paths = [
             path for path in manifests_in(self.root, self.stacks) if entries[path].size <= _MAX_MANIFEST_BYTES
@@ -128,7 +129,7 @@ class Installer:
                 if changed is not None:
                     self.sandbox.write(f"/workspace/{path}", changed)
             self._session, self._online = session, session.client_env(port) | setup_variables(self.stacks)
-            yield
+            yield session, port
         self._session, self._online = None, {}
         for path, changed in rewritten.items():
             if changed is not None:
@@ -148,9 +149,12 @@ class Installer:
         self.notes.append(note)
         self.on_note(note)
 
-    def _set_up(self, project: Project) -> None:
+    def install_tools(self, project: Project) -> None:
         for stack in self.stacks:
             stack.install_tools(self, project)
+
+    def _set_up(self, project: Project) -> None:
+        self.install_tools(project)
         self.progress(f"Setting up{'' if project.path == '.' else f' {project.path}'}: {project.setup}")
         self.stacks.named(project.stack).set_up(self, project)
         self._after_setup(project)

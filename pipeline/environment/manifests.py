@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Any
 
 from pipeline.config.files import as_text
@@ -9,6 +10,7 @@ from pipeline.environment.detection.folder import (
     Folder,
     at,
 )
+from pipeline.environment.lock_files import LockFile, edited_declarations
 from pipeline.environment.stack import Stacks
 from pipeline.git.mirror import SUBMODULE, Mirror
 
@@ -29,15 +31,36 @@ def manifests_in(root: Folder, stacks: Stacks) -> list[str]:
 
 def dependency_changes(mirror: Mirror, old: str, new: str, stacks: Stacks) -> list[str]:
     """The files whose dependencies differ. A new version number, script or tool option is no difference."""
-    changed = []
-    for path in _manifests(mirror.changed_entries(old, new), stacks):
-        read = next(
-            read for names, read in _readers(stacks).items() if re.search(rf"(?:^|/)(?:{names})$", path)
-        )
-        before, after = (_declared(read, mirror.read(rev, path) or b"") for rev in (old, new))
-        if before != after:
-            changed.append(path)
-    return changed
+    paths = _manifests(mirror.changed_entries(old, new), stacks)
+    return [path for path in paths if _read(mirror, old, path, stacks) != _read(mirror, new, path, stacks)]
+
+
+def locks_touched(mirror: Mirror, old: str, new: str, stacks: Stacks) -> list[LockFile]:
+    """The lock files of `new` that differ from `old`, or whose manifests' dependencies do."""
+    changed = set(dependency_changes(mirror, old, new, stacks))
+    before, after = (
+        {lock.path: lock for stack in stacks for lock in stack.lock_files(root)}
+        for root in (Folder.of(mirror, old), Folder.of(mirror, new))
+    )
+    # A workspace's lock also depends on a member that the change removes.
+    locks = [
+        replace(lock, manifests=lock.manifests | before.get(path, lock).manifests)
+        for path, lock in sorted(after.items())
+    ]
+    return [lock for lock in locks if changed & {lock.path, *lock.manifests}]
+
+
+def declarations_edited(mirror: Mirror, old: str, new: str, lock: LockFile, stacks: Stacks) -> set[str]:
+    return {
+        text
+        for path in lock.manifests.intersection(dependency_changes(mirror, old, new, stacks))
+        for text in edited_declarations(_read(mirror, old, path, stacks), _read(mirror, new, path, stacks))
+    }
+
+
+def _read(mirror: Mirror, rev: str, path: str, stacks: Stacks) -> object:
+    read = next(read for names, read in _readers(stacks).items() if re.search(rf"(?:^|/)(?:{names})$", path))
+    return _declared(read, mirror.read(rev, path) or b"")
 
 
 def _readers(stacks: Stacks) -> dict[str, Callable[[str], object]]:

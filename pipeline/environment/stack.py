@@ -10,6 +10,7 @@ from pipeline.environment.chosen_toolchains import Toolchains
 from pipeline.environment.ci_habits import CiHabits
 from pipeline.environment.detection.folder import Folder
 from pipeline.environment.detection.shell import last_call
+from pipeline.environment.lock_files import LockFile
 from pipeline.environment.recipe import Linter, Project
 from pipeline.environment.toolchains.tool import Tool, Wish
 
@@ -113,6 +114,10 @@ class StackSetup:
     def against_source(self, project: Project, folder: Folder, needed: Sequence[Folder]) -> Project:
         """The project, made to use these folders as a patch leaves them. Each comes after those it needs."""
         return project
+
+    def lock_files(self, root: Folder) -> Iterable[LockFile]:
+        """Every lock file of this stack in a tree."""
+        return ()
 
     def git_pins(self, text: str) -> Iterable[tuple[str, str]]:
         """The git addresses and refs that a manifest writes in a way of this stack's own."""

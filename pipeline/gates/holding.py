@@ -13,7 +13,8 @@ def publish_holds(run: Run, gates: Gates) -> tuple[str, ...]:
     holds = run.flag_names
     if run.proof and run.proof.verdict is Verdict.UNTESTED:
         holds.append(UNTESTED)
-    if gates.publish == "always" and not run.accepted:
+    # Any approval is the one that this policy asks for, unless a lock file has joined the patch since.
+    if gates.publish == "always" and (not run.accepted or any(lock.approved for lock in run.work.locks)):
         holds.append(BY_POLICY)
     return tuple(hold for hold in holds if hold not in run.accepted)
 

@@ -30,6 +30,7 @@ def as_json(run: Run, change: Change) -> dict[str, Any]:
         "fixer": run.work.fixer,
         "summary": run.work.summary,
         "left_out": [asdict(each) for each in run.work.left_out],
+        "lock_files": [asdict(each) for each in run.work.locks],
         "digest": run.digest,
         "gate": run.gate,
         "merge_gate": asdict(gate) if gate else None,

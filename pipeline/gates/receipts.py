@@ -54,6 +54,7 @@ def statement(run: Run, change: Change, policy: Policy, tree: str, diff: bytes) 
             "backend": public["sandbox"],
             "base": public["base"],
             "patch_sha256": hashlib.sha256(diff).hexdigest(),
+            "lock_files": public["lock_files"],
             "approvals": to_jsonable_python(run.approvals),
             **{key: public[key] for key in _FROM_THE_RUN},
         },

@@ -240,6 +240,14 @@ class Mirror:
         changed = self.changed_entries(old, new)
         return self.with_entries(old, {path: changed[path] for path in paths if path in changed})
 
+    def with_files(self, rev: str, files: Mapping[str, bytes]) -> str:
+        """The tree of `rev` with these regular files written. One that was there keeps its mode."""
+        entries, written = self.entries(rev), {}
+        for path, data in files.items():
+            sha = self.git("hash-object", "-w", "--stdin", stdin=data).decode().strip()
+            written[path] = TreeEntry(entries[path].mode if path in entries else "100644", sha)
+        return self.with_entries(rev, written)
+
     def with_entries(self, rev: str, chosen: Mapping[str, TreeEntry | None]) -> str:
         """The tree of `rev` with these files written, or for None, deleted."""
         records = [f"0 {'0' * 40}\t{path}\0" for path, entry in chosen.items() if not entry]

@@ -16,7 +16,7 @@ def without_fixers_words(run: Run) -> Run:
     return replace(
         run,
         status=status,
-        work=replace(run.work, summary="", left_out=()),
+        work=replace(run.work, summary="", left_out=(), locks=run.work.locks if run.head else ()),
         proof=run.proof if run.head else None,  # it names and quotes tests that are not public yet
         plan=run.plan and _ON_THE_TICKET,
     )

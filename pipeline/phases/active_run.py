@@ -9,7 +9,9 @@ from functools import cached_property
 from pipeline.config.policy import Policy
 from pipeline.config.tightening import Resolved
 from pipeline.environment.environments import Environment
+from pipeline.environment.lock_files import LockFile
 from pipeline.environment.manifests import dependency_changes
+from pipeline.environment.relocking import Relocked
 from pipeline.errors import FixboxError, Interrupted
 from pipeline.git.mirror import Mirror
 from pipeline.ports import Forge
@@ -132,6 +134,19 @@ class ActiveRun:
             source == self.commits.fork_point and self.change.target == self.forge.default_branch()
         )
         return "default" if on_default else self.change.id
+
+    def relock(self, lock: LockFile) -> Relocked:
+        return self.runtime.environments.relock(
+            lock,
+            mirror=self.mirror,
+            remote=self.forge.remote(),
+            token_for=self.forge.token_for,
+            base=self.base,
+            approved=self.setup_source(),
+            policy=self.policy,
+            progress=self.progress,
+            check=self.check,
+        )
 
     def dependency_changes(self, old: str, new: str) -> list[str]:
         return dependency_changes(self.mirror, old, new, self.runtime.environments.stacks)

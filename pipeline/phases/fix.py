@@ -6,6 +6,7 @@ from pipeline.phases.active_run import ActiveRun
 from pipeline.phases.assignment import engage_fixer, fixers_words, unfinished
 from pipeline.phases.journal import RunJournal
 from pipeline.phases.outcomes import PhaseOutcome
+from pipeline.phases.relock import without_lock_edits
 from pipeline.phases.screen import back_to_the_weak_patch, keep_patch, screen, try_again
 from pipeline.proof.tidy import tidy
 from pipeline.runs.evidence import Proof, Verdict
@@ -25,7 +26,8 @@ def fix(active: ActiveRun) -> PhaseOutcome:
         repair = bool(active.run.brief.reproduced) and not active.run.brief.must_fix
         lint = tidy(workspace, progress=active.progress, repair=repair) if attempt.ending == "done" else None
         tree = active.mirror.apply(active.base, workspace.patch())
-    _keep_left_out(active, tree, left_out)
+    tree, lock_edits = without_lock_edits(active, tree)
+    _keep_left_out(active, tree, [*lock_edits, *left_out])
     if attempt.ending != "done":
         return back_to_the_weak_patch(active) or keep_patch(active, tree) or unfinished(active, attempt)
     active.save(replace(active.run, work=replace(active.run.work, summary=fixers_words(active, attempt))))

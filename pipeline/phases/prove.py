@@ -7,6 +7,7 @@ from pipeline.phases.active_run import ActiveRun
 from pipeline.phases.kinds import kind_of
 from pipeline.phases.outcomes import Hold, PhaseOutcome, Stop
 from pipeline.phases.publish import publish
+from pipeline.phases.relock import update_locks
 from pipeline.phases.screen import ask_for_a_stronger_proof, try_again
 from pipeline.proof.prove import prove
 from pipeline.runs.evidence import Verdict
@@ -15,6 +16,8 @@ from pipeline.runs.status import NoChange
 
 
 def prove_and_publish(active: ActiveRun) -> PhaseOutcome:
+    if outcome := update_locks(active):
+        return outcome
     tree = active.tree()
     if active.run.proof is None:
         must_fix = active.run.brief.must_fix

@@ -16,23 +16,26 @@ from pipeline.runs.states import State
 def screen(active: ActiveRun, tree: str) -> PhaseOutcome:
     if stop := keep_patch(active, tree):
         return stop
-    run = active.run
-    if run.patch is None:
+    if active.run.patch is None:
         return no_change("The fixer changed nothing, so there is nothing to publish.")
-    if _needs_new_setup(active, tree):
-        holds = tuple(run.flag_names)
-        reason = f"{why_held(run, holds)} Nothing is installed or tested until a person approves the patch."
-        return Hold(State.AWAITING_PUBLISH, reason, holds)
-    return Move(State.PROVING)
+    return hold_for_setup(active, tree) or Move(State.PROVING)
+
+
+def hold_for_setup(active: ActiveRun, tree: str) -> Hold | None:
+    if not _needs_new_setup(active, tree):
+        return None
+    holds = tuple(active.run.flag_names)
+    reason = (
+        f"{why_held(active.run, holds)} Nothing is installed or tested until a person approves the patch."
+    )
+    return Hold(State.AWAITING_PUBLISH, reason, holds)
 
 
 def keep_patch(active: ActiveRun, tree: str) -> Stop | None:
     """Stores the patch as the mirror spells it, with its flags. A patch with a secret stops the run."""
     mirror, run = active.mirror, active.run
     patch, digest = mirror.diff(active.base, tree), mirror.digest(active.base, tree)
-    stacks = active.runtime.environments.stacks
-    flags = patch_flags(mirror, active.base, tree, active.policy, stacks, own_secrets=active.secrets)
-    flags += _setup_flags(active, tree)
+    flags = flags_of(active, tree)
     secret = next((flag for flag in flags if flag.name is FlagName.SECRET), None)
     if secret:
         patch = active.redacted(patch.decode(errors="replace")).encode()
@@ -42,6 +45,12 @@ def keep_patch(active: ActiveRun, tree: str) -> Stop | None:
         edit.attach(run, "patch", patch)
         active.run = edit.save(replace(active.run, patch=screened, proof=None))
     return no_change(f"{secret.detail} A patch with a secret in it is never pushed.") if secret else None
+
+
+def flags_of(active: ActiveRun, tree: str) -> list[Flag]:
+    stacks = active.runtime.environments.stacks
+    flags = patch_flags(active.mirror, active.base, tree, active.policy, stacks, own_secrets=active.secrets)
+    return flags + _setup_flags(active, tree)
 
 
 def _setup_flags(active: ActiveRun, tree: str) -> list[Flag]:

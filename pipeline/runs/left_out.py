@@ -13,6 +13,7 @@ class Reason(StrEnum):
     SUBMODULE = auto()
     LFS = auto()
     UNFILTERED = auto()
+    LOCK = auto()
 
 
 _EXPLANATIONS = {
@@ -23,6 +24,7 @@ _EXPLANATIONS = {
     Reason.SUBMODULE: "was changed, but edits inside a submodule are left out of the patch",
     Reason.LFS: "was changed, but edits to an LFS file are left out of the patch",
     Reason.UNFILTERED: "is in the patch as it stands: the filter that .gitattributes names is never run",
+    Reason.LOCK: "was changed, but that edit is left out: its own tool rewrites it after the approval",
 }
 
 

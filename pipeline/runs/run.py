@@ -8,6 +8,7 @@ from typing import Literal
 from pipeline.runs.evidence import Flag, Proof, Usage
 from pipeline.runs.identifiers import new_id, now, text_digest
 from pipeline.runs.left_out import LeftOut
+from pipeline.runs.lock_update import LockUpdate
 from pipeline.runs.record import record
 from pipeline.runs.request import Request
 from pipeline.runs.reviews import Approval, Gate
@@ -63,6 +64,7 @@ class Work:
     weak_summary: str | None = None
     """Of the patch that was sent back for a stronger proof, which happens once."""
     left_out: tuple[LeftOut, ...] = ()
+    locks: tuple[LockUpdate, ...] = ()
 
 
 @record
@@ -72,7 +74,9 @@ class ScreenedPatch:
     digest: str
     flags: tuple[Flag, ...] = ()
     accepted: tuple[str, ...] = ()
-    """The holds that a person has accepted for these very bytes."""
+    """The holds that a person has accepted for these very bytes, or for them less the locks that joined."""
+    locked: bool = False
+    """The lock files that its manifests call for have been seen to."""
 
 
 @record

@@ -63,6 +63,21 @@ def read_lock(path: str, data: bytes, readers: Mapping[str, LockReader]) -> Lock
     return lock
 
 
+def with_other_hashes(old: Lock, new: Lock) -> list[str]:
+    known: dict[tuple[str, str, str], set[str]] = {}
+    for file in old.files:
+        for claim in file.claims:
+            known.setdefault((file.package, file.key, claim.algorithm), set()).update(claim.digests)
+    claims = ((file, claim) for file in new.files if file.key for claim in file.claims)
+    return sorted(
+        {
+            f"{file.package} ({file.key})"
+            for file, claim in claims
+            if claim.digests.isdisjoint(known.get((file.package, file.key, claim.algorithm), claim.digests))
+        }
+    )
+
+
 def web_url(url: object) -> str | None:
     return url if isinstance(url, str) and url.startswith(("http://", "https://")) else None
 

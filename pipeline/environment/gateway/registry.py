@@ -11,6 +11,7 @@ from typing import Any
 from pipeline.config.gateway import Upstream
 from pipeline.environment.gateway.digests import Claim
 from pipeline.environment.gateway.downloads import Downloads
+from pipeline.environment.gateway.locks import Lock
 from pipeline.environment.gateway.replies import GatewayReply
 
 
@@ -43,6 +44,10 @@ class Registry(ABC):
     @abstractmethod
     def route(self, request: PackageRequest) -> Route | None:
         """None for anything that is not this protocol's way to read a package."""
+
+    def address_for_lock(self, request: PackageRequest, old: Lock) -> str | None:
+        """What a client with no gateway would add to the lock file `old` for this, if that can be known."""
+        return None
 
     def _remember(self, request: PackageRequest, package: str, listing: dict[str, Any]) -> None:
         """On disk: a large install reads a thousand indexes of a thousand files each."""

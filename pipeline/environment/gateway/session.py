@@ -1,16 +1,23 @@
 """One setup's use of the gateway: what it expects, how it is answered, and what went wrong."""
 
 import re
+import threading
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
-from threading import Lock
 from urllib.parse import unquote
 
 from pipeline.config.files import as_text
 from pipeline.environment.gateway.ecosystem import DEFAULT, Ecosystem, Manifests
-from pipeline.environment.gateway.locks import LockedFile, NamedRegistry, read_lock
+from pipeline.environment.gateway.locks import (
+    Lock,
+    LockedFile,
+    NamedRegistry,
+    last_part,
+    read_lock,
+    with_other_hashes,
+)
 from pipeline.environment.gateway.registry import PackageRequest, Registry, Route
 from pipeline.environment.gateway.replies import (
     MALFORMED,
@@ -25,6 +32,10 @@ _MAX_NOTES = 50
 _URL = re.compile(r"""(?<!\+)https?://(?:\$\{\w+\}|[^\s"'#,{}])+""")
 
 
+class NoAddress(Exception):
+    """A lock file cannot be written without naming the gateway. The message says why."""
+
+
 class Session:
     def __init__(self, socket: Path, ecosystems: Sequence[Ecosystem], registries: Iterable[Registry]) -> None:
         self.socket = socket
@@ -36,18 +47,20 @@ class Session:
         """Whether one of the failures may pass by itself."""
         self.off_the_list: dict[str, str] = {}
         """The hosts that the expected files name and the gateway would refuse, each with one such file."""
+        self.served: set[str] = set()
+        """The paths of the requests that were meant for a registry."""
         self._ecosystems = {ecosystem.name: ecosystem for ecosystem in ecosystems}
         self._readers = {glob: read for one in ecosystems for glob, read in one.lock_readers.items()}
         self._registries: dict[str, Registry] = {r.upstreams.ecosystem: r for r in registries}
         self._named: dict[str, NamedRegistry] = {}
         self._direct: dict[str, LockedFile] = {}
         self._expected: dict[str, bytes] = {}
-        self._lock = Lock()
+        self._lock = threading.Lock()
 
     def client_env(self, port: int) -> dict[str, str]:
         env: dict[str, str] = {}
         for name, ecosystem in self._ecosystems.items():
-            env |= ecosystem.client_env(f"{_address(port)}/{name}")
+            env |= ecosystem.client_env(f"{address_of(port)}/{name}")
         return env
 
     def client_files(self, port: int) -> dict[str, bytes]:
@@ -55,7 +68,7 @@ class Session:
         files: dict[str, bytes] = {}
         for name, ecosystem in self._ecosystems.items():
             own = {source: named for source, named in self._named.items() if named.ecosystem == name}
-            files |= ecosystem.client_files(f"{_address(port)}/{name}", own)
+            files |= ecosystem.client_files(f"{address_of(port)}/{name}", own)
         return files
 
     def expect(self, files: Mapping[str, bytes]) -> None:
@@ -93,13 +106,52 @@ class Session:
         )
         for name, ecosystem in self._ecosystems.items():
             with suppress(*MALFORMED):
-                text = ecosystem.adjust(path, text, f"{_address(port)}/{name}", manifests)
+                text = ecosystem.adjust(path, text, f"{address_of(port)}/{name}", manifests)
         return text.encode() if text != as_text(data) else None
 
+    def restore(self, path: str, text: str, port: int) -> str:
+        """The inverse of `rewrite`, for a lock file that its tool has since rewritten."""
+        old = read_lock(path, self._expected.get(path, b""), self._readers)
+        # The lock's own spelling comes last, and wins. Other lock files have no say.
+        settings = [other for other in self._expected if "lock" not in other.rpartition("/")[2]]
+        originals = {
+            target.rstrip("/"): url
+            for other in (*settings, path)
+            for url, target in self._targets(other, self._expected.get(other, b"")).items()
+        }
+
+        def replace(match: re.Match[str]) -> str:
+            if not match[0].startswith(f"{address_of(port)}/"):
+                return match[0]
+            target = match[0].removeprefix(address_of(port))
+            return originals.get(target.rstrip("/")) or self._address_for_lock(unquote(target), old)
+
+        text = _URL.sub(replace, text)
+        if re.search(rf"127\.0\.0\.1\D{{1,3}}{port}\b", unquote(text)):
+            raise NoAddress("its tool wrote the gateway's address in a form that Fixbox cannot replace")
+        return text
+
+    def rehashed(self, path: str, data: bytes) -> list[str]:
+        """The packages to which a new copy of an expected lock file gives another hash than the old one."""
+        old, new = (read_lock(path, side, self._readers) for side in (self._expected.get(path, b""), data))
+        return with_other_hashes(old, new)
+
+    def _address_for_lock(self, target: str, old: Lock) -> str:
+        if found := self._request(target, "", ""):
+            registry, request = found
+            with suppress(Missing, DownloadRefused, *MALFORMED):
+                if url := registry.address_for_lock(request, old):
+                    return re.sub(r"(?<=://)[^/]*@|[?#].*", "", url)  # an index may sign its links
+        raise NoAddress(
+            f"{last_part(target)} came from another registry than the one that the file names, "
+            "and its address there is not known"
+        )
+
     def answer(self, target: str, host: str, accept: str) -> GatewayReply:
-        route = self._route(unquote(target.partition("?")[0]), host, accept)
+        route = self._route(path := unquote(target.partition("?")[0]), host, accept)
         if route is None:
             return _error(404, "The gateway serves only packages from its registries.")
+        self.served.add(path)
         try:
             return route.answer()
         except Missing:
@@ -118,11 +170,15 @@ class Session:
             return self._note(self.failures, 507, f"The gateway could not store {route.package}: {cause}.")
 
     def _route(self, path: str, host: str, accept: str) -> Route | None:
+        if (match := re.fullmatch(r"/locked/(\w+)/.+", path)) and (file := self._direct.get(match[1])):
+            return Route(file.package, lambda: self._direct_file(file))
+        found = self._request(path, host, accept)
+        return found[0].route(found[1]) if found else None
+
+    def _request(self, path: str, host: str, accept: str) -> tuple[Registry, PackageRequest] | None:
         if not (match := re.fullmatch(r"/(\w+)/(\w+)/(.+)", path)):
             return None
         ecosystem, source, rest = match.groups()
-        if ecosystem == "locked" and (file := self._direct.get(source)):
-            return Route(file.package, lambda: self._direct_file(file))
         named = self._named.get(source)
         if ecosystem not in self._registries or not (
             source == DEFAULT or (named and named.ecosystem == ecosystem)
@@ -131,19 +187,22 @@ class Session:
         request = PackageRequest(
             rest, f"http://{host}/{ecosystem}/{source}/", named.url if named else None, accept
         )
-        return self._registries[ecosystem].route(request)
+        return self._registries[ecosystem], request
 
     def _redirected(self, path: str, data: bytes, port: int) -> str:
-        lock = read_lock(path, data, self._readers)
-        targets = {file.url: self._file_path(file) for file in lock.files if file.url}
-        targets |= {
-            named.url: self._registry_path(named) for named in lock.registries if not named.beside_default
-        }
+        targets = self._targets(path, data)
 
         def replace(match: re.Match[str]) -> str:
-            return _address(port) + targets[match[0]] if match[0] in targets else match[0]
+            return address_of(port) + targets[match[0]] if match[0] in targets else match[0]
 
         return _URL.sub(replace, as_text(data))
+
+    def _targets(self, path: str, data: bytes) -> dict[str, str]:
+        lock = read_lock(path, data, self._readers)
+        targets = {file.url: self._file_path(file) for file in lock.files if file.url}
+        return targets | {
+            named.url: self._registry_path(named) for named in lock.registries if not named.beside_default
+        }
 
     def _by_name(self, file: LockedFile) -> bool:
         """A repository never picks the URL that credentials go to: it gets the package by name."""
@@ -196,7 +255,7 @@ class Session:
         return _error(status, message)
 
 
-def _address(port: int) -> str:
+def address_of(port: int) -> str:
     return f"http://127.0.0.1:{port}"
 
 

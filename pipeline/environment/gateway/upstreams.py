@@ -118,6 +118,10 @@ class Upstreams:
             return False
         return target.scheme == "https" and _is_public(target.host)
 
+    def public_file_host(self, registry: str) -> str | None:
+        """Where the default registry keeps its files, if `registry` is that one."""
+        return self._defaults[-1] if self._is_default(registry) else None
+
     def _is_default(self, url: str) -> bool:
         return Origin.of(url) in map(Origin.of, self._defaults)
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from pipeline.config.policy import Commands
 from pipeline.environment.detection.folder import Folder, at, parse_toml, string, table
+from pipeline.environment.lock_files import LockFile
 from pipeline.environment.manifests import picked
 from pipeline.environment.recipe import Project
 from pipeline.environment.stack import Stacks
@@ -20,6 +21,7 @@ from pipeline.stacks.cargo.ci import CargoCi
 from pipeline.stacks.cargo.crates import features_needed, untested_crates
 from pipeline.stacks.cargo.dialect import DIALECT
 from pipeline.stacks.cargo.grammar import GRAMMAR
+from pipeline.stacks.cargo.relocking import lock_files
 from pipeline.stacks.cargo.runner import run_cargo
 
 if TYPE_CHECKING:
@@ -123,6 +125,9 @@ class Cargo(Stack):
 
     def runner_of(self, words: list[str]) -> str | None:
         return "cargo" if words[:2] == ["cargo", "test"] else None
+
+    def lock_files(self, root: Folder) -> Iterable[LockFile]:
+        return lock_files(root)
 
     def ecosystem(self) -> "Ecosystem":
         from pipeline.stacks.cargo.ecosystem import CargoEcosystem

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from pipeline.config.policy import Commands
 from pipeline.environment.detection.folder import Folder
+from pipeline.environment.lock_files import LockFile
 from pipeline.environment.recipe import Project
 from pipeline.environment.stack import Stacks
 from pipeline.environment.toolchains.tool import Wish
@@ -17,6 +18,7 @@ from pipeline.stacks.go.ci import GoCi
 from pipeline.stacks.go.dialect import DIALECT
 from pipeline.stacks.go.grammar import GRAMMAR
 from pipeline.stacks.go.modules import inner_modules, tags_needed
+from pipeline.stacks.go.relocking import lock_files
 from pipeline.stacks.go.runner import run_go
 
 if TYPE_CHECKING:
@@ -101,6 +103,9 @@ class Go(Stack):
 
     def runner_of(self, words: list[str]) -> str | None:
         return "go" if words[:2] == ["go", "test"] else None
+
+    def lock_files(self, root: Folder) -> Iterable[LockFile]:
+        return lock_files(root)
 
     def ecosystem(self) -> "Ecosystem":
         from pipeline.stacks.go.ecosystem import GoEcosystem

@@ -2,10 +2,12 @@
 
 import json
 import re
+from collections import Counter
 from contextlib import suppress
 from urllib.parse import urljoin
 
 from pipeline.environment.gateway.digests import hex_claims, integrity_claims
+from pipeline.environment.gateway.locks import Lock
 from pipeline.environment.gateway.registry import PackageRequest, Registry, Route
 from pipeline.environment.gateway.replies import DownloadRefused, GatewayReply, Missing, UpstreamDown
 
@@ -30,6 +32,24 @@ class Npm(Registry):
         if not re.fullmatch(VERSION, version, re.ASCII):
             return None
         return Route(f"{name}@{version}", lambda: self._tarball(request, name, version))
+
+    def address_for_lock(self, request: PackageRequest, old: Lock) -> str | None:
+        name, _, file = request.path.partition("/-/")
+        version = file.removeprefix(name.rpartition("/")[2] + "-").removesuffix(".tgz")
+        listing = self._recall(request, name, lambda: self._document(request, name, brief=True))
+        upstream = self.upstreams.serving(name, request.named)[listing["upstream"]]
+        # Behind a mirror, a lock goes on naming the registry that most of its other packages do.
+        bases = Counter(
+            one.url.removesuffix(path)
+            for one in old.files
+            if one.url
+            and one.url.endswith(path := tarball_path(one.package, one.key))
+            and (one.any_registry or self.upstreams.stands_for(one.url))
+            and self.upstreams.serving(one.package)[0] == upstream
+        )
+        if bases and request.named is None:
+            return bases.most_common(1)[0][0] + tarball_path(name, version)
+        return str(listing["versions"][version][0])
 
     def _document(
         self, request: PackageRequest, name: str, tag: str | None = None, *, brief: bool = False

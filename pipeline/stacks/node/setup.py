@@ -10,6 +10,7 @@ from pipeline.config.policy import Commands
 from pipeline.environment.activation import TOOLS
 from pipeline.environment.detection.folder import Folder, parse_json, parse_toml
 from pipeline.environment.git_dependencies import GIT_REF
+from pipeline.environment.lock_files import LockFile
 from pipeline.environment.manifests import picked
 from pipeline.environment.recipe import Linter, Project
 from pipeline.environment.stack import Activation, Installing, Stacks, StackSetup
@@ -18,6 +19,7 @@ from pipeline.stacks.node import detection, siblings, versions
 from pipeline.stacks.node.ci import NodeCi
 from pipeline.stacks.node.commands import node_runner
 from pipeline.stacks.node.managers import npm_settings, package_managers
+from pipeline.stacks.node.relocking import lock_files
 
 if TYPE_CHECKING:
     from pipeline.environment.gateway.ecosystem import Ecosystem
@@ -95,6 +97,9 @@ class NodeSetup(StackSetup):
 
     def against_source(self, project: Project, folder: Folder, needed: Sequence[Folder]) -> Project:
         return siblings.against_source(project, folder, needed)
+
+    def lock_files(self, root: Folder) -> Iterable[LockFile]:
+        return lock_files(root)
 
     def git_pins(self, text: str) -> Iterable[tuple[str, str]]:
         """npm reads `owner/name#ref` as a repository on this one host."""

@@ -35,6 +35,16 @@ def lock_with_source(lock: str, pyproject: str, index: str) -> str:
     lock = re.sub(
         r"(?m)^\[\[package\]\]", lambda m: m[0] + ("" if "source" in next(packages, {}) else source), lock
     )
+    return _with_hash_of(pyproject, lock)
+
+
+def lock_without_source(lock: str, pyproject: str) -> str:
+    """The other way: what Poetry wrote for that project, as it would have for the real one."""
+    table = rf'\n\[package\.source\]\ntype = "legacy"\nurl = "[^"]*"\nreference = "{_SOURCE}"\n'
+    return _with_hash_of(pyproject, re.sub(table, "", lock))
+
+
+def _with_hash_of(pyproject: str, lock: str) -> str:
     return re.sub(r'(?m)^content-hash = "\w*"', f'content-hash = "{_content_hash(pyproject)}"', lock)
 
 

@@ -11,12 +11,14 @@ from packaging.utils import canonicalize_name
 
 from pipeline.environment.gateway.digests import hex_claims
 from pipeline.environment.gateway.downloads import Page
+from pipeline.environment.gateway.locks import Lock
 from pipeline.environment.gateway.registry import PackageRequest, Registry, Route
 from pipeline.environment.gateway.replies import GatewayReply, Missing
 
 _JSON = "application/vnd.pypi.simple.v1+json"
 _NAME = r"[A-Za-z0-9][A-Za-z0-9._-]{0,199}"
 _PASSED_ON = ("filename", "hashes", "requires-python", "yanked", "size", "upload-time", "core-metadata")
+_PUBLIC_PATH = re.compile(r"/[0-9a-f]{2}/[0-9a-f]{2}/[0-9a-f]{60}/[^/?#]+")
 File = dict[str, Any]
 
 
@@ -29,6 +31,29 @@ class PyPI(Registry):
                 f"{file[1]} ({file[2]})", lambda: self._file(request, canonicalize_name(file[1]), file[2])
             )
         return None
+
+    def address_for_lock(self, request: PackageRequest, old: Lock) -> str | None:
+        usual = [upstream.url for upstream in self.upstreams.all if not upstream.packages][-1:]
+        named = [one.url for one in old.registries if self.upstreams.is_the_usual(one.url)]
+        registry = request.named or next(iter(named + usual), "")
+        if request.path.rstrip("/") == "simple":
+            return registry.rstrip("/")
+        _, name, filename = request.path.split("/")
+        listing = self._recall(request, name, lambda: self._read_index(request, name))
+        upstream = self.upstreams.serving(name, request.named)[listing["upstream"]]
+        url: str = listing["files"][filename][0]
+        if request.named is None and upstream.url not in usual:
+            return None  # the lock would list a private package under the general index
+        if known := next(
+            (file.url for file in old.files if (file.package, file.key) == (name, filename)), None
+        ):
+            return known
+        host = self.upstreams.public_file_host(registry)
+        if host is None or self.upstreams.public_file_host(upstream.url):
+            return url
+        # The lock names the public index and we asked its mirror. Most mirrors keep the public paths.
+        path = _PUBLIC_PATH.search(url)
+        return path and f"{host}/packages{path[0]}"
 
     def _index(self, request: PackageRequest, name: str) -> GatewayReply:
         files = [

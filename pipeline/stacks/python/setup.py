@@ -10,6 +10,7 @@ from pipeline.config.policy import Commands
 from pipeline.environment.detect import OTHER_BUILD_SYSTEMS
 from pipeline.environment.detection.folder import Folder, table
 from pipeline.environment.git_dependencies import GIT_REF, GIT_URL
+from pipeline.environment.lock_files import LockFile
 from pipeline.environment.recipe import Linter, Project
 from pipeline.environment.stack import Activation, Installing, Stacks, StackSetup
 from pipeline.environment.toolchains.tool import Wish
@@ -18,6 +19,7 @@ from pipeline.stacks.python.ci import PythonCi
 from pipeline.stacks.python.installing import set_up
 from pipeline.stacks.python.locales import compile_locales
 from pipeline.stacks.python.manifests import DEPENDENCY_FILES
+from pipeline.stacks.python.relocking import lock_files
 
 if TYPE_CHECKING:
     from pipeline.environment.gateway.ecosystem import Ecosystem
@@ -102,6 +104,9 @@ class PythonSetup(StackSetup):
 
     def against_source(self, project: Project, folder: Folder, needed: Sequence[Folder]) -> Project:
         return siblings.against_source(project, folder, needed)
+
+    def lock_files(self, root: Folder) -> Iterable[LockFile]:
+        return lock_files(root)
 
     def git_pins(self, text: str) -> Iterable[tuple[str, str]]:
         return ((match["url"], match["ref"]) for match in _POETRY_PIN.finditer(text))

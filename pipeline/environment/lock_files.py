@@ -1,0 +1,114 @@
+"""A lock file, how its own tool rewrites it, and how two versions of it differ."""
+
+import posixpath
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass
+
+from pipeline.environment.detection.folder import Folder
+
+
+@dataclass(frozen=True)
+class LockedPackage:
+    name: str
+    version: str
+    needs: tuple[str, ...] = ()
+    """Names. The repository's own packages list none, since their manifests say what changed."""
+
+
+@dataclass(frozen=True)
+class LockFile:
+    path: str
+    stack: str
+    manifests: frozenset[str]
+    """The files that it is made from, from the repository's root."""
+    by_hand: str
+    """What a person would type to bring it up to date."""
+    command: str | None = None
+    """Rewrites it, in its folder, moving as little as the tool can and running no install script."""
+    tool: str = ""
+    """The program that `command` needs, if it is to be provided as for a `setup` that calls it."""
+    prepare: str | None = None
+    """Runs first. It may install the tool, and nothing of the project's."""
+    packages: Callable[[str], Iterable[LockedPackage]] = lambda _text: ()
+    decides_versions: bool = True
+    """False for a list of hashes, whose manifest has already chosen every version."""
+    built: str = r"(?!)"
+    """A pattern of the downloads whose code the tool may run, to learn what they depend on."""
+    finish: Callable[[str, str], str] = lambda text, _gateway: text
+    """Given the new text and the gateway's address, undoes what else the sandbox left in it."""
+
+    @property
+    def folder(self) -> str:
+        return posixpath.dirname(self.path) or "."
+
+
+def files_named(root: Folder, names: str) -> list[str]:
+    """By a pattern. Hidden folders count, but not those that hold other people's packages."""
+    pattern = re.compile(rf"(?!(.*/)?(node_modules|vendor)/)([^\udc80-\udcff]*/)?({names})")
+    return [path for path in root.entries if pattern.fullmatch(path)]
+
+
+@dataclass(frozen=True)
+class Difference:
+    name: str
+    before: tuple[str, ...]
+    after: tuple[str, ...]
+
+    def __str__(self) -> str:
+        gone, come = (", ".join(versions) for versions in (self.before, self.after))
+        if gone and come:
+            return f"{self.name} {gone} → {come}"
+        return f"{self.name} {gone or come} {'removed' if gone else 'added'}"
+
+
+def differences(old: Collection[LockedPackage], new: Collection[LockedPackage]) -> list[Difference]:
+    before, after = ({(package.name, package.version) for package in side} for side in (old, new))
+
+    def versions(name: str, pins: set[tuple[str, str]]) -> tuple[str, ...]:
+        return tuple(sorted(version for of, version in pins if of == name))
+
+    gone, come = before - after, after - before
+    names = sorted({name for name, _ in gone | come})
+    return [Difference(name, versions(name, gone), versions(name, come)) for name in names]
+
+
+def unrelated(
+    found: Iterable[Difference], packages: Iterable[LockedPackage], edited: Iterable[str]
+) -> list[Difference]:
+    """Those in a package that no edited declaration names or leads to. `packages` are of both versions."""
+    needs: dict[str, set[str]] = {}
+    for package in packages:
+        needs.setdefault(_spelled(package.name), set()).update(map(_spelled, package.needs))
+    pending = [_spelled(name) for text in edited for name in names_in(text)]
+    reached: set[str] = set()
+    while pending:
+        if (name := pending.pop()) not in reached:
+            reached.add(name)
+            pending += needs.get(name, ())
+    return [difference for difference in found if _spelled(difference.name) not in reached]
+
+
+def names_in(text: str) -> list[str]:
+    """Every word that could be a package's name."""
+    return re.findall(r"(?:@[\w.-]+/)?\w[\w.-]*", text)
+
+
+def edited_declarations(before: object, after: object) -> set[str]:
+    """Each value that only one of two parsed manifests has, after the keys that lead to it."""
+    return set(_values(before, "")) ^ set(_values(after, ""))
+
+
+def _values(value: object, keys: str) -> Iterator[str]:
+    if isinstance(value, dict) and value:
+        for key, item in value.items():
+            yield from _values(item, f"{keys} {key}")
+    elif isinstance(value, list):
+        for item in value:
+            yield from _values(item, keys)
+    else:
+        yield from (f"{keys} {line}" for line in str(value).splitlines())
+
+
+def _spelled(name: str) -> str:
+    return re.sub(r"[-_.]+", "-", name).lower()
