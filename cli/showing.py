@@ -57,6 +57,8 @@ def print_run(console: Console, store: Store, run: Run, change: Change) -> None:
         console.print(text(f"\n{run.plan}"))
     if run.work.summary and run.work.summary != run.reason:
         console.print(text(f"\n{run.work.summary.removeprefix(run.reason or '').strip()}"))
+    for lock in run.work.locks:
+        console.print(text(str(lock)))
     for each in run.work.left_out:
         console.print(text(str(each), "yellow"))
     if (asked := run.request.verifies) and run.commits:

@@ -21,9 +21,9 @@ def lock_files(root: Folder) -> Iterator[LockFile]:
             names = [f"{member}/package.json" for member in (".", *member_paths(folder))]
             names += ["pnpm-workspace.yaml"] if name == "pnpm-lock.yaml" else []
             manifests = frozenset(posixpath.normpath(f"{folder.path}/{one}") for one in names)
-            yield _TOOLS[name](
-                LockFile(path, "node", manifests, by_hand="bun install"), folder, _start(folder, name)
-            )
+            manager, completed = _TOOLS[name]
+            lock = LockFile(path, "node", manifests, by_hand=f"{manager} install", tool=manager)
+            yield completed(lock, folder, _start(folder, name))
 
 
 def _start(folder: Folder, name: str) -> str:
@@ -36,6 +36,8 @@ def _npm(lock: LockFile, folder: Folder, old: str) -> LockFile:
     command = "npm install --package-lock-only --ignore-scripts"
     if version := re.search(r'"lockfileVersion":\s*([123])', old):
         command += f" --lockfile-version {version[1]}" + " --legacy-peer-deps" * (version[1] == "1")
+    if '"integrity"' in old and not re.search(r'"resolved":\s*"http', old):
+        command += " --omit-lockfile-registry-resolved"  # as its authors do
     name = re.match(r'\W*name":\s*"[^"\\]*"', old)
     unnamed = not string(folder.json("package.json"), "name")
 

@@ -44,10 +44,8 @@ class PyPI(Registry):
         url: str = listing["files"][filename][0]
         if request.named is None and upstream.url not in usual:
             return None  # the lock would list a private package under the general index
-        if known := next(
-            (file.url for file in old.files if (file.package, file.key) == (name, filename)), None
-        ):
-            return known
+        if known := [file.url for file in old.files if (file.package, file.key) == (name, filename)]:
+            return known[0]
         host = self.upstreams.public_file_host(registry)
         if host is None or self.upstreams.public_file_host(upstream.url):
             return url
