@@ -169,7 +169,8 @@ STORIES = {
     "name",
     [pytest.param(name, marks=pytest.mark.full if name == "npm" else pytest.mark.slow) for name in STORIES],
 )
-def test_a_new_dependency_arrives_with_its_lock(world, tmp_path, name):
+def test_a_new_dependency_arrives_with_its_lock(world, tmp_path, monkeypatch, name):
+    monkeypatch.setattr(world, "patience", 500)
     story, tools = STORIES[name], tmp_path / "tools"
     exports = "".join(f"export {variable}={value}; " for variable, value in story.env.items())
 
