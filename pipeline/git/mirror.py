@@ -245,7 +245,7 @@ class Mirror:
         entries, written = self.entries(rev), {}
         for path, data in files.items():
             sha = self.git("hash-object", "-w", "--stdin", stdin=data).decode().strip()
-            written[path] = TreeEntry(entries[path].mode if path in entries else "100644", sha)
+            written[path] = TreeEntry(entries[path].mode if path in entries else "100644", sha, len(data))
         return self.with_entries(rev, written)
 
     def with_entries(self, rev: str, chosen: Mapping[str, TreeEntry | None]) -> str:

@@ -30,12 +30,12 @@ class LockUpdate:
     def explanation(self) -> str:
         """Completes a sentence that starts with the path."""
         if self.outcome is LockOutcome.NOT_UPDATED:
-            return f"is not updated, because {self.reason}; run {self.command} on the branch"
+            return f"is not updated, because {self.reason}; run `{self.command}` on the branch"
         if self.outcome is LockOutcome.HAND_WRITTEN:
-            return f"is as the fixer wrote it, not its tool; check it with {self.command}"
+            return f"is as the fixer wrote it, not its tool; check it with `{self.command}`"
         more = [f"and {len(self.changes) - _NAMED} more"] if len(self.changes) > _NAMED else []
         changes = "; ".join([*self.changes[:_NAMED], *more]) or "no version changes"
-        return f"was rewritten by {self.command} once the dependency change was approved: {changes}"
+        return f"was rewritten by `{self.command}` once the dependency change was approved: {changes}"
 
     def __str__(self) -> str:
         return f"{self.path} {self.explanation}."

@@ -56,6 +56,12 @@ def touched(empty, before, change):
             {"core/Cargo.toml": '[dependencies]\nnew = "1"'},
             ["Cargo.lock"],
         ),
+        ({"requirements.in": "", "requirements.txt": ""}, {"requirements.in": "new"}, ["requirements.txt"]),
+        (
+            {"app/build.gradle": "", "app/gradle.lockfile": ""},
+            {"gradle/libs.versions.toml": '[libraries]\nnew = "a:new:1"'},
+            ["app/gradle.lockfile"],
+        ),
         ({"api/go.mod": "module a\n"}, {"api/go.mod": "module a\nrequire new v1.0.0\n"}, ["api/go.sum"]),
     ],
 )

@@ -1,4 +1,4 @@
-"""A fix that adds a dependency, from the webhook to a lock file that its tool accepts. Registries are real."""
+"""A fix that adds a dependency, from the webhook to a lock that its tool accepts. Registries are real."""
 
 import json
 import os
@@ -34,7 +34,8 @@ class Story:
 def python(lock, tool, tail, relock, frozen, written=None):
     def pyproject(needs):
         listed = json.dumps([name + versions for name, versions in needs.items()])
-        return f'[project]\nname = "shop"\nversion = "1"\nrequires-python = ">=3.11"\ndependencies = {listed}\n{tail}'
+        head = '[project]\nname = "shop"\nversion = "1"\nrequires-python = ">=3.11"\n'
+        return f"{head}dependencies = {listed}\n{tail}"
 
     test = "import unittest\n\nimport shop\n\n\nclass Shop(unittest.TestCase):\n    def test_year(self):\n"
     files = {
@@ -67,7 +68,7 @@ def node(lock, relock, frozen, tool="", manager=None, more=None):
     files = {
         ".gitignore": "node_modules\n.yarn\n",
         "odd.js": "module.exports = (n) => n % 2 === 1;\n",
-        "odd.test.js": "require('node:test')('negative', () => require('node:assert')(require('./odd')(-3)));\n",
+        "odd.test.js": "require('node:test')('neg', () => require('node:assert')(require('./odd')(-3)));\n",
     }
     return Story(
         *(

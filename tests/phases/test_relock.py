@@ -34,7 +34,8 @@ def workspace(**locked):
         LOCK: (json.dumps(lock, indent=2) + "\n").replace("\n", "\r\n"),
         MEMBER: member(**needs),
         "web/answer.js": "module.exports = 41;\n",
-        "web/a.test.js": "require('node:test')('a', () => require('node:assert')(require('./answer') === 42));\n",
+        "web/a.test.js": "require('node:test')('a', () => "
+        "require('node:assert')(require('./answer') === 42));\n",
     }
 
 

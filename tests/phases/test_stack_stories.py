@@ -22,7 +22,8 @@ JAVA_FIX = (
     write(
         "src/test/java/acme/OddTest.java",
         "package acme;\n\npublic class OddTest {\n"
-        "    @org.junit.Test public void halves() { org.junit.Assert.assertEquals(2.5, Half.of(5), 0); }\n}\n",
+        "    @org.junit.Test\n    public void halves() { "
+        "org.junit.Assert.assertEquals(2.5, Half.of(5), 0); }\n}\n",
     ),
 )
 POM = """<project><modelVersion>4.0.0</modelVersion>
@@ -43,7 +44,8 @@ BUN_PACKAGE = {
     "scripts": {"test": "bun test"},
     "dependencies": {"is-number": "7.0.0"},
 }
-GO_TEST = 'package half\n\nimport "testing"\n\nfunc Test%s(t *testing.T) {\n\tif Of(%s) != %s {\n\t\tt.Fail()\n\t}\n}\n'
+GO_TEST = 'package half\n\nimport "testing"\n\n'
+GO_TEST += "func Test%s(t *testing.T) {\n\tif Of(%s) != %s {\n\t\tt.Fail()\n\t}\n}\n"
 GO_SUM = """github.com/pkg/errors v0.9.1 h1:FEBLx1zS214owpjy7qsBeixbURkuhQAwrK5UwLGTwt4=
 github.com/pkg/errors v0.9.1/go.mod h1:bwawxfHBFNV+L2hUp1rHADufV3IMtnDRdf1r5NINEl0=
 """

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from pipeline.config.policy import Commands
 from pipeline.environment.detection.folder import Folder
 from pipeline.environment.detection.shell import last_call
+from pipeline.environment.lock_files import LockFile, files_named
 from pipeline.environment.recipe import Project
 from pipeline.environment.stack import Installing, Stacks
 from pipeline.environment.toolchains.tool import Wish
@@ -241,6 +242,16 @@ class Gradle(_Jvm):
 
     def local_dependencies(self, folder: Folder, others: Sequence[Folder]) -> Iterable[str]:
         return siblings.gradle_dependencies(folder, others)
+
+    def lock_files(self, root: Folder) -> Iterable[LockFile]:
+        catalogs = files_named(root, r"[^/]*\.versions\.toml")
+        for path in files_named(root, r"gradle\.lockfile"):
+            scripts = [
+                path.removesuffix("gradle.lockfile") + name for name in ("build.gradle", "build.gradle.kts")
+            ]
+            yield LockFile(
+                path, self.name, frozenset([*scripts, *catalogs]), "gradle dependencies --write-locks"
+            )
 
     def runner_of(self, words: list[str]) -> str | None:
         tests = any(re.fullmatch(r"(.*:)?(test|\w+Test|check|build)", word) for word in words)

@@ -16,6 +16,9 @@ _OTHERS = {"pdm.lock": ("pyproject.toml", "pdm lock"), "Pipfile.lock": ("Pipfile
 
 
 def lock_files(root: Folder) -> Iterator[LockFile]:
+    for source in files_named(root, r"[^/]*requirements[^/]*\.in|requirements/[^/]+\.in"):
+        if root.has(compiled := source.removesuffix("in") + "txt"):
+            yield LockFile(compiled, "python", frozenset([source]), "pip-compile")
     for path in files_named(root, r"(uv|poetry|pdm|Pipfile)\.lock"):
         folder, name = root / posixpath.dirname(path), posixpath.basename(path)
         if name in _OTHERS:
