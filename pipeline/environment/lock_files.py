@@ -5,7 +5,10 @@ import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 
+from pipeline.config.files import as_text
 from pipeline.environment.detection.folder import Folder
+
+MAX_LOCK_BYTES = 16 * 2**20
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,13 @@ def files_named(root: Folder, names: str) -> list[str]:
     """By a pattern. Hidden folders count, but not those that hold other people's packages."""
     pattern = re.compile(rf"(?!(.*/)?(node_modules|vendor)/)([^\udc80-\udcff]*/)?({names})")
     return [path for path in root.entries if pattern.fullmatch(path)]
+
+
+def text_of(folder: Folder, name: str) -> str:
+    """A lock file can be larger than any file that detection reads."""
+    entry = folder.entries[name]
+    fits = entry.mode.startswith("100") and entry.size <= MAX_LOCK_BYTES
+    return as_text(folder.mirror.blobs([entry.sha])[0]) if fits else ""
 
 
 @dataclass(frozen=True)

@@ -11,15 +11,13 @@ from typing import TYPE_CHECKING
 
 from pipeline.config.files import as_text
 from pipeline.environment.installer import Installer
-from pipeline.environment.lock_files import Difference, LockFile, differences, unrelated
+from pipeline.environment.lock_files import MAX_LOCK_BYTES, Difference, LockFile, differences, unrelated
 from pipeline.environment.recipe import Project, Recipe
 from pipeline.environment.setup_failure import setup_failure
 from pipeline.errors import FixboxError
 
 if TYPE_CHECKING:
     from pipeline.environment.gateway.session import Session
-
-MAX_LOCK_BYTES = 16 * 2**20
 
 
 class CannotLock(FixboxError):

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from pipeline.environment.detection.folder import Folder, string, table
-from pipeline.environment.lock_files import LockedPackage, LockFile, files_named, names_in
+from pipeline.environment.lock_files import LockedPackage, LockFile, files_named, names_in, text_of
 from pipeline.stacks.node.workspaces import member_paths
 
 _NEEDS = ("dependencies", "optionalDependencies", "peerDependencies")
@@ -23,13 +23,7 @@ def lock_files(root: Folder) -> Iterator[LockFile]:
             manifests = frozenset(posixpath.normpath(f"{folder.path}/{one}") for one in names)
             manager, completed = _TOOLS[name]
             lock = LockFile(path, "node", manifests, by_hand=f"{manager} install", tool=manager)
-            yield completed(lock, folder, _start(folder, name))
-
-
-def _start(folder: Folder, name: str) -> str:
-    """Enough of a lock file, of any size, to tell its format."""
-    entry = folder.entries[name]
-    return folder.mirror.blobs([entry.sha])[0][:100_000].decode(errors="replace")
+            yield completed(lock, folder, text_of(folder, name))
 
 
 def _npm(lock: LockFile, folder: Folder, old: str) -> LockFile:
@@ -43,7 +37,7 @@ def _npm(lock: LockFile, folder: Folder, old: str) -> LockFile:
 
     def finish(text: str, _gateway: str) -> str:
         # A package with no name is called after the folder that it was cloned into.
-        return re.sub(r'\A\W*name":\s*"[^"]*"', name[0].replace("\r", ""), text) if name and unnamed else text
+        return re.sub(r'\A\W*name":\s*"[^"]*"', name[0], text) if name and unnamed else text
 
     return replace(lock, command=command, packages=_npm_packages, finish=finish)
 

@@ -9,6 +9,9 @@ from typing import Any
 import tomlkit
 
 _SOURCE = "fixbox"
+_ENTRY = re.compile(
+    r"(?m)^(?P<head>(?P<release>name = .*\nversion = .*\n)(?:.+\n)*?)(?P<python>python-versions = .*)"
+)
 
 
 def with_source(pyproject: str, index: str, *, locked: bool) -> str:
@@ -38,9 +41,12 @@ def lock_with_source(lock: str, pyproject: str, index: str) -> str:
     return _with_hash_of(pyproject, lock)
 
 
-def lock_without_source(lock: str, pyproject: str) -> str:
+def lock_without_source(lock: str, pyproject: str, old: str) -> str:
     """The other way: what Poetry wrote for that project, as it would have for the real one."""
     table = rf'\n\[package\.source\]\ntype = "legacy"\nurl = "[^"]*"\nreference = "{_SOURCE}"\n'
+    # From any index but PyPI, Poetry spells the same Python versions as the package's own metadata does.
+    spelled = {entry["release"]: entry["python"] for entry in _ENTRY.finditer(old)}
+    lock = _ENTRY.sub(lambda entry: entry["head"] + spelled.get(entry["release"], entry["python"]), lock)
     return _with_hash_of(pyproject, re.sub(table, "", lock))
 
 

@@ -6,6 +6,7 @@ import pytest
 
 from pipeline.environment.gateway.session import NoAddress
 from pipeline.stacks.python.ecosystem import PythonEcosystem
+from pipeline.stacks.python.poetry import lock_without_source
 
 
 def restored(setup, path, old, *added):
@@ -75,3 +76,11 @@ def test_another_hash_for_a_locked_version_is_noticed(start):
     setup.checkout({"package-lock.json": lock(a="sha512-AAAA", b="sha512-AAAA", c="sha1-AAAA")})
     new = lock(a="sha512-AAAA", b="sha512-BBBB", c="sha512-BBBB", d="sha512-BBBB")
     assert setup.session.rehashed("package-lock.json", new) == ["b (1)"]
+
+
+def test_an_entry_of_poetry_keeps_its_spelling_and_loses_the_gateway():
+    entry = '[[package]]\nname = "a"\nversion = "%s"\noptional = false\npython-versions = "%s"\nfiles = []\n'
+    source = '\n[package.source]\ntype = "legacy"\nurl = "http://127.0.0.1:1/pypi"\nreference = "fixbox"\n'
+    old, new = entry % (1, "<4,>=3"), entry % (2, ">=3, <4")
+    written = f"{entry % (1, '>=3, <4')}{source}\n{new}{source}"
+    assert lock_without_source(written, "", old) == f"{old}\n{new}"
