@@ -31,8 +31,8 @@ class LockFile:
     """Rewrites it, in its folder, moving as little as the tool can and running no install script."""
     tool: str = ""
     """The program that `command` needs, if it is to be provided as for a `setup` that calls it."""
-    prepare: str | None = None
-    """Runs first. It may install the tool, and nothing of the project's."""
+    release: str | None = None
+    """Of the tool that wrote it, where another would rewrite every entry in its own format."""
     packages: Callable[[str], Iterable[LockedPackage]] = lambda _text: ()
     decides_versions: bool = True
     """False for a list of hashes, whose manifest has already chosen every version."""

@@ -54,9 +54,8 @@ def relock(installer: Installer, lock: LockFile, edited: Iterable[str], scratch:
     old = root.mirror.blobs([entry.sha])[0] if entry else b""
     installer.prepare_toolchain(project)
     with installer.gateway_open(scratch) as (session, port):
+        installer.stacks.named(lock.stack).install_release(installer, project, lock)
         installer.install_tools(project)
-        if lock.prepare:
-            installer.require(project, lock.prepare)
         session.served.clear()
         _run_tool(installer, project, lock, session)
         built = sorted({path.rpartition("/")[2] for path in session.served if re.search(lock.built, path)})

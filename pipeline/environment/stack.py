@@ -156,6 +156,9 @@ class StackSetup:
         """Runs the `setup` command of a project of this stack."""
         installing.require(project, project.setup or "")
 
+    def install_release(self, installing: Installing, project: Project, lock: LockFile) -> None:
+        """Before a lock file is rewritten. If this fails, `install_tools` brings the usual release."""
+
     def install_linter(self, installing: Installing, project: Project, linter: Linter) -> None:
         """Apart from the project's dependencies, once every project is set up. A failure stops nothing."""
 

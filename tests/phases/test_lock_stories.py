@@ -6,11 +6,14 @@ import re
 import subprocess
 import sys
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import pytest
 
 from tests.fakes.model import bash, say, write
 from tests.repos import Repo, git
+
+UV = Path(sys.executable).with_name("uv")
 
 
 @dataclass
@@ -51,7 +54,7 @@ def python(lock, tool, tail, relock, frozen, written=None):
         added="python-dateutil 2.9.0.post0 added; six 1.",
         relock=relock,
         frozen=f"{frozen} && .venv/bin/python -m unittest",
-        install=f"{sys.executable} -m venv $TOOLS && $TOOLS/bin/pip install --no-compile {tool}",
+        install=f"{UV} venv --python {sys.executable} $TOOLS && {UV} pip install --python $TOOLS {tool}",
         env={"POETRY_VIRTUALENVS_IN_PROJECT": "true", "POETRY_KEYRING_ENABLED": "false"},
     )
 

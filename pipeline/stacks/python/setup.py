@@ -130,6 +130,10 @@ class PythonSetup(StackSetup):
     def set_up(self, installing: Installing, project: Project) -> None:
         set_up(installing, project)
 
+    def install_release(self, installing: Installing, project: Project, lock: LockFile) -> None:
+        if lock.release:
+            virtualenv.try_release(installing, project, lock.tool, lock.release)
+
     def install_linter(self, installing: Installing, project: Project, linter: Linter) -> None:
         virtualenv.install_linter(installing, project, linter)
 

@@ -54,6 +54,12 @@ def install_managers(installing: Installing, project: Project) -> None:
             installing.require(project, _tool_installer(installing, project, program, program))
 
 
+def try_release(installing: Installing, project: Project, program: str, release: str) -> None:
+    installing.progress(f"Installing {program} {release}")
+    if installing.run(project, _tool_installer(installing, project, program, f"{program}=={release}")).status:
+        installing.run(project, f"rm -rf {TOOLS}/{program}")
+
+
 def install_linter(installing: Installing, project: Project, linter: Linter) -> None:
     installing.run(project, _tool_installer(installing, project, linter.program, linter.package))
 
