@@ -4,10 +4,10 @@ import re
 import shlex
 from dataclasses import replace
 
-from pipeline.environment.ci.surroundings import Surroundings
 from pipeline.environment.detection.folder import Folder
 from pipeline.environment.recipe import Project
 from pipeline.environment.stack import Stacks
+from pipeline.environment.variables import harmless
 
 _EXAMPLES = (".env.example", ".env.sample", ".env.template", ".env.dist", "env.example", "example.env")
 _ASSIGNED = re.compile(
@@ -38,7 +38,7 @@ def with_example(project: Project, folder: Folder, stacks: Stacks) -> Project:
         build = " && ".join(filter(None, [f"([ -e .env ] || {copy})", project.build]))
         return replace(project, build=build, detected_from=(*project.detected_from, _path(project, name)))
     # Compose or direnv loads the file, so the tests get only what the code cannot do without.
-    taken = Surroundings().usable({key: values[key] for key in values if key in required}, stacks)
+    taken = harmless({key: values[key] for key in values if key in required}, stacks)
     if not taken:
         return project
     return replace(

@@ -12,19 +12,11 @@ from pipeline.environment.recipe import Project
 from pipeline.environment.services import servers_for, service_variables
 from pipeline.environment.stack import Stacks
 from pipeline.environment.toolchains.tool import Wish
+from pipeline.environment.variables import harmless
 
 _PORTS = {"postgresql": "5432", "redis": "6379", "mysql": "3306"}
-_NAME = re.compile(r"[A-Za-z_]\w{0,99}", re.ASCII)
-# The shell, the loader, and the way to a registry, whatever the language.
-_RESERVED = (
-    r"[A-Z]*PATH|\w*(LIBRARY|CONFIG|INCLUDE)_PATH|(\w+_)?HOME|(LD|DYLD|GCONV|GLIBC|GIT|SSH|SSL|XDG|LC|FIXBOX)_\w*"
-    r"|BASH\w*|SHELL\w*|IFS|PS4|PWD|USER|TMPDIR|TERM|LANG|CC|CXX|\w*(PROXY|REGISTRY|MIRROR|INDEX_URL|CA_BUNDLE)\w*"
-    r"|\w*(OPTS|_OPTIONS|FLAGS|COLORS?)"
-)
-_ASKS_FOR_MORE = re.compile(r"INTEGRATION|E2E|NETWORK|ONLINE|INTERNET|BROWSER|DOCKER|(^|_)LIVE(_|$)")
 # These only colour or quieten a tool's output, or place its cache.
 _NO_BEARING = re.compile(r"\w*(COLORS?|CACHE_(FOLDER|DIR)|VERSION_(CHECK|WARNING)|INCREMENTAL)|GO111MODULE")
-_MAX_VALUE = 4096
 
 
 @dataclass
@@ -40,12 +32,9 @@ class Surroundings:
     given: list[tuple[CiService, str]] = field(default_factory=list)
 
     def usable(self, variables: Mapping[str, str | None], stacks: Stacks) -> dict[str, str]:
-        reserved = re.compile("|".join([_RESERVED, *(stack.ci.reserved for stack in stacks)]), re.IGNORECASE)
         return {
             name: self._moved(name, value)
-            for name, value in variables.items()
-            if value is not None and len(value) <= _MAX_VALUE and "\0" not in value
-            if _NAME.fullmatch(name) and not reserved.fullmatch(name) and not _ASKS_FOR_MORE.search(name)
+            for name, value in harmless(variables, stacks).items()
             if not any(_points_to(service, f"{name}={value}") for service in self.lacking)
         }
 
