@@ -13,7 +13,7 @@ from pipeline.errors import FixboxError, UsageError
 
 FIX, RUNS, SERVICE = "Fix", "Runs", "Service"
 COMMANDS = {
-    "demo": (FIX, "demo:demo", "See a sample bug go from a signed event to a proven branch."),
+    "demo": (FIX, "demo:demo", "See a sample branch verified, and a sample bug fixed with proof."),
     "verify": (FIX, "verify:verify", "Prove a branch or a pull request. No model, no key, no push."),
     "fix": (FIX, "fix:fix", "Fix a bug in a local repository, or a GitHub issue."),
     "check": (FIX, "check:check", "Set a repository up and run its tests: is it ready?"),
@@ -95,3 +95,5 @@ def main() -> None:
 
         print(f"fixbox: {inert_terminal(str(error))}", file=sys.stderr)
         sys.exit(2 if isinstance(error, UsageError) else 4)
+    finally:
+        gc.freeze()  # or Python spends most of a second on garbage that the exit frees anyway

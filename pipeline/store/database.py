@@ -1,6 +1,7 @@
 """Connections and transactions, alike on SQLite and PostgreSQL."""
 
 import threading
+import weakref
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import TYPE_CHECKING, Any
@@ -57,6 +58,8 @@ class Database:
             )
             self._writer = nullcontext()
             clock = "CAST(extract(epoch FROM clock_timestamp()) AS double precision)"
+        # Also at exit, where it makes SQLite fold its log into the one file that people copy.
+        weakref.finalize(self, self.engine.dispose)
         self.now: ColumnElement[float] = literal_column(clock, Double)
         """Leases go by the database's clock, so workers' clocks may differ."""
         self.scheduled = threading.Event()

@@ -57,14 +57,13 @@ class Site(ExitStack):
         self.services = wire(Settings(home=home, **settings))
         self.store = self.services.store
         self.callback(self.store.database.engine.dispose)
-        listener = self.enter_context(socket.create_server(("127.0.0.1", 0)))
+        listener = socket.create_server(("127.0.0.1", 0))
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         app = make_app(self.services, lambda: None)
         server = uvicorn.Server(uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=1))
-        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
-        thread.start()
-        self.callback(thread.join)
+        threading.Thread(target=server.run, args=([listener],), daemon=True).start()
+        # It closes the listener itself, after a fifth of a second that no test need wait for.
         self.callback(setattr, server, "should_exit", True)
 
     def link(self, path="/"):

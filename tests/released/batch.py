@@ -23,7 +23,7 @@ def run_all(installation, commands):
     return json.loads(done.stdout)
 
 
-def _run(fixbox, arguments):
+def _run(fixbox, arguments, freeze):
     stdout, stderr = (io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True) for _ in range(2))
     sys.argv, status = ["fixbox", *arguments], 0
     with redirect_stdout(stdout), redirect_stderr(stderr):
@@ -32,11 +32,12 @@ def _run(fixbox, arguments):
         except SystemExit as ending:
             status = ending.code or 0
     gc.collect()  # closes the command's connections to the database
-    gc.freeze()  # so that the next collection skips every module imported so far
+    freeze()  # so that the next collection skips every module imported so far
     printed = {"stdout": stdout.buffer.getvalue().decode(), "stderr": stderr.buffer.getvalue().decode()}
     return {"status": status, **printed}
 
 
 if __name__ == "__main__":
+    freeze, gc.freeze = gc.freeze, lambda: None  # the command would freeze its garbage, expecting to exit
     (command,) = entry_points(group="console_scripts", name="fixbox")
-    json.dump([_run(command.load(), arguments) for arguments in json.load(sys.stdin)], sys.stdout)
+    json.dump([_run(command.load(), arguments, freeze) for arguments in json.load(sys.stdin)], sys.stdout)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from pipeline.gates.public import as_json
 from tests.released.batch import run_all
 from tests.released.fixtures import DATABASES, losses, thawed
 from tests.repos import git
@@ -52,7 +53,7 @@ def states(runs):
 
 def settled(world, *stories):
     world.settle()
-    today = by_story(world.json("runs"))
+    today = by_story([as_json(*each) for each in world.store.runs.newest(limit=1000)])
     return [states(today[story]) for story in stories]
 
 
