@@ -181,8 +181,11 @@ def test_a_repositorys_own_packages_are_never_imported(fixbox, tmp_path):
     assert fixbox.cli("demo", cwd=shop.path).returncode == 0
     assert fixbox.cli("exec", ".", "--", "true", cwd=shop.path).returncode == 0
     assert not (tmp_path / "imported").exists()
-    (run,) = fixbox.json("runs")
+    assert [file.name for file in fixbox.home.glob("fixbox.db*")] == ["fixbox.db"]
+    run, verified = fixbox.json("runs")
     assert (run["verdict"], run["fixer"]) == ("proven", "search")
+    assert (verified["kind"], verified["verdict"], verified["strength"]) == ("verify", "proven", "strong")
+    assert [hunk["status"] for hunk in verified["hunks"]] == ["needed", "not_needed"]
 
 
 @pytest.mark.parametrize("command", [["--help"], ["runs"], ["show", "beef"]])
