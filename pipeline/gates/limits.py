@@ -18,6 +18,13 @@ def why_too_many(on_subject: int, budgets: Budgets) -> str | None:
     )
 
 
+def why_no_room(on_repository: int, budgets: Budgets) -> str | None:
+    """For runs that anyone can cause, whose queue would otherwise have no end."""
+    if on_repository < 2 * budgets.runs_per_repository_hour:
+        return None
+    return "An hour's worth of verifications is waiting already (`budgets.runs_per_repository_hour`)."
+
+
 def next_turn(asked: Sequence[float], budgets: Budgets) -> datetime | None:
     """When one more run may start, if not now. `asked` dates the repository's last hour, oldest first."""
     hours, place = divmod(len(asked), budgets.runs_per_repository_hour)

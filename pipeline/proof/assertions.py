@@ -24,6 +24,7 @@ from pipeline.proof.syntax import (
 
 TOP, EXAMPLES = "the top of the file", "the examples"
 _CLAUSES = {"if", "elif", "else", "for", "while", "try", "except", "catch", "finally", "with"}
+_DECLARES = {"const", "let", "var"}
 _LEAVES = {"return", "continue", "break"}
 _ASSIGNMENT = re.compile(r"(?:[\w<>\[\]]+ |\w+\[\]|\w+<[\w,<>]*>)*([\w$]+)(?::[\w&\[\]<>,]+)?:?=(?![=>])")
 _LOOPED = re.compile(r"(?:\b(?:in|of|range) &?|\w : )(\w+)(?:\.\w+\(\))?(?:[:)]| \{)|\b(\w+)\.forEach\b")
@@ -133,7 +134,8 @@ class _RoutineReader:
 
     def _define(self, name: str, tokens: Tokens, at: _Position, *, titled: bool = False) -> None:
         routine = self._routine(name, tokens, at, titled=titled)
-        if at.routine.name != TOP and (titled or not at.in_body or tokens[0].text == "@"):
+        unused = tokens[0].text in _DECLARES and at.routine.words.count(name) == 1
+        if at.routine.name != TOP and not unused and (titled or not at.in_body or tokens[0].text == "@"):
             # Something other than the routine's own statements calls it.
             self._add(tokens[:1], at, words=(name,), calls=frozenset([name]), certain=False, incidental=True)
         head = spelled(words([token for token in tokens if token.text != "{"][:12]))
@@ -189,9 +191,9 @@ class _RoutineReader:
         )
 
     def _other(self, tokens: Tokens, shape: str, at: _Position, names: dict[str, tuple[str, ...]]) -> None:
-        assigned = _ASSIGNMENT.match(shape)
-        if assigned:
-            value = tokens[next(i for i, token in enumerate(tokens) if token.text in ("=", ":=")) + 1 :]
+        sign = next((index for index, token in enumerate(tokens) if token.text in ("=", ":=")), None)
+        if sign is not None and (assigned := _ASSIGNMENT.match(shape)):
+            value = tokens[sign + 1 :]
             found = claims.resolved(value, names)
             for name in [name for name, meaning in names.items() if assigned[1] in meaning[:50]]:
                 del names[name]
@@ -252,7 +254,7 @@ class _RoutineReader:
         for keyword, head, body in clauses:
             here, runs = at, True if keyword in ("try", "with", "finally") else None
             if keyword in ("if", "elif", "while") and head:
-                condition = claims.bare(split(head, (";",))[-1])
+                condition = claims.bare([head, *split(head, (";",))][-1])
                 value = claims.truth(condition, names)
                 runs = False if taken else value if taken is False or not value else None
                 taken = taken or value or (None if None in (taken, value) else False)

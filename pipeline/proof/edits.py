@@ -27,6 +27,7 @@ _MOST_HELPER_FILES = 10
 _TOOLING = re.compile(
     r"(?:^|/)(?:docs?|examples?|scripts|bench\w*)/|(?:^|/)\.[^/]*$|\.(?:config|conf|gradle)\.\w+$"
 )
+_NOT_RUN_BY_ITSELF = re.compile(r"(?i)fixture|testdata|support|helper|util|shared|mixin|abstract|conftest")
 
 
 @dataclass(frozen=True)
@@ -43,15 +44,16 @@ def read_edits(mirror: Mirror, base: str, tree: str, split: Split, stacks: Stack
     files, unread = _changed_files(mirror, base, tree, split, stacks)
     flags = list(_looking_for_tests([file for file in files if not file.is_test]))
     edits: list[RoutineEdit] = []
+    reader = _RoutineEdits(mirror, tree, stacks, deadline)
     try:
-        edits = _RoutineEdits(mirror, tree, stacks, deadline).of(files)
+        edits = reader.of(files)
     except (TooIntricate, RecursionError):
         unread += [file.path for file in files if file.is_test and file.old] or [files[0].path]
     if unread:
         detail = f"Too large or too deeply nested to check for weakened tests: {names(unread)}."
         flags.append(Flag(name=FlagName.TESTS_WEAKENED, detail=detail, path=unread[0]))
     edited = [path for path in split.tests if path not in split.added | split.deleted]
-    return Edits(edits, replaced_lines(mirror, base, tree, edited), flags)
+    return Edits(edits, replaced_lines(mirror, base, tree, edited), flags, reader.gaining_tests)
 
 
 def _dialect(path: str, stacks: Stacks) -> Dialect | None:
@@ -110,9 +112,19 @@ def _looking_for_tests(files: Sequence[_ChangedFile]) -> Iterator[Flag]:
                 break
 
 
+def _named(some: Sequence[Routine]) -> set[str]:
+    """The names of those that are tests."""
+    return {
+        one.name
+        for one in some
+        if one.titled or one.name.lower().startswith("test") or one.words[:2] == ("@", "Test")
+    }
+
+
 class _RoutineEdits:
     def __init__(self, mirror: Mirror, tree: str, stacks: Stacks, deadline: float) -> None:
         self.mirror, self.tree, self.stacks, self.deadline = mirror, tree, stacks, deadline
+        self.gaining_tests: list[str] = []
 
     def of(self, files: Sequence[_ChangedFile]) -> list[RoutineEdit]:
         old: list[Routine] = []
@@ -120,8 +132,10 @@ class _RoutineEdits:
         edits = []
         for file in files:
             if file.is_test or (file.old and re.search(file.dialect.inline, file.old + file.new)):
-                old += self._tests(file, file.old)
-                new += self._tests(file, file.new)
+                was, now = self._tests(file, file.old), self._tests(file, file.new)
+                old, new = old + was, new + now
+                if file.is_test and not _NOT_RUN_BY_ITSELF.search(file.path) and _named(now) - _named(was):
+                    self.gaining_tests.append(file.path)
             if not file.is_test and file.old and file.new:
                 edits += self._emptied_helpers(file)
         if not any(routine.assertions for routine in old):

@@ -49,6 +49,8 @@ class Edits:
     lines: Sequence[ChangedExpectation] = ()
     """Every line of a test or its data that was replaced, since an expected value may stand anywhere."""
     flags: Sequence[Flag] = ()
+    gaining_tests: Sequence[str] = ()
+    """The test files in which the patch writes a new test."""
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from pipeline.git.mirror import Mirror
+from pipeline.proof.mentions import ProvingTests
 from pipeline.proof.outline import Definition, Outline, words_in
 from pipeline.proof.source_change import ChangedFile, LineChange, line_changes, stem_of, store
 
@@ -26,20 +27,22 @@ class Kept:
     helpers: dict[str, Mapping[LineChange, str]] = field(default_factory=dict)
     definitions: dict[str, list[Definition]] = field(default_factory=dict)
     """By file. Every new file that is kept has an entry."""
+    imports: list[str] = field(default_factory=list)
     names: set[str] = field(default_factory=set)
     words: set[str] = field(default_factory=set)
     """Those that `definitions` use."""
 
 
-def keep_named_definitions(files: Sequence[ChangedFile], named: set[str], kept: Kept) -> None:
-    """Keeps the new definitions that have one of these names, and those that they need in turn."""
+def keep_named_definitions(files: Sequence[ChangedFile], tests: ProvingTests, kept: Kept) -> None:
+    """Keeps the new definitions that the tests name, and those that they need in turn."""
     waiting = [(file, group) for file in files if file.outlines for group in _new_definitions(file)]
     for _ in range(_DEEPEST_NEED):
         left = []
         for file, group in waiting:
             assert file.outlines
             names = {one.name for one in group} | ({stem_of(file.path)} if file.is_added else set())
-            if names.isdisjoint(named) and names.isdisjoint(kept.words):
+            named = not names.isdisjoint(tests.words) and not _is_tried(file, group, tests)
+            if not named and names.isdisjoint(kept.words):
                 left.append((file, group))
                 continue
             kept.definitions.setdefault(file.path, []).extend(group)
@@ -47,6 +50,26 @@ def keep_named_definitions(files: Sequence[ChangedFile], named: set[str], kept: 
             lines = None if file.is_added else group[0].lines
             kept.words |= words_in("\n".join(file.outlines[1].code_of(lines)))
         waiting = left
+
+
+def _is_tried(file: ChangedFile, group: Sequence[Definition], tests: ProvingTests) -> bool:
+    """A computed value that the tests put to work, such as a pattern, is behaviour that has no stub."""
+    assert file.outlines
+    if file.is_added or len(group) > 1 or group[0].is_function:
+        return False
+    return file.outlines[1].is_computed(group[0]) and tests.exercise(group[0].name)
+
+
+def keep_idle_imports(files: Sequence[ChangedFile], tests: ProvingTests, kept: Kept) -> None:
+    """Keeps the new imports that their file makes no use of, and that the tests only name."""
+    for file in files:
+        if file.outlines and not file.is_added:
+            old, new = file.outlines
+            importing = [line for line in new.code if re.match(new.grammar.imports, line)]
+            others = words_in("".join([*old.code, *(line for line in new.code if line not in importing)]))
+            last = {name for line in importing for name in re.findall(r"\w+", line)[-1:]}
+            kept.imports += sorted(name for name in last & tests.words - others if not tests.exercise(name))
+    kept.names.update(kept.imports)
 
 
 def hollowed(mirror: Mirror, file: ChangedFile, kept: Kept, attempt: int) -> str | None:
@@ -103,6 +126,29 @@ def crashing(file: ChangedFile) -> str | None:
     touched = [one for one in new.definitions if file.is_added or not lines.isdisjoint(one.lines)]
     text = "".join(new.cut_short([one for one in touched if one.is_function], None))
     return None if text == file.new else text
+
+
+def never_running(file: ChangedFile, attempt: int | None) -> tuple[str, list[str]] | None:
+    """The file with only its edits to old functions, and their names. Each crashes, or returns at once."""
+    if file.outlines is None or file.is_added:
+        return None
+    old, new = file.outlines
+    edited: dict[LineChange, str] = {}
+    for change in file.changes:
+        was, now = (_function_around(*side) for side in ((old, change.old), (new, change.new)))
+        if was and now and was.name == now.name:
+            bodies = range(was.header, was.lines.stop), range(now.header, now.lines.stop)
+            if change.within(*bodies) and new.header_and_body(now) and change not in file.without_code:
+                edited[change] = now.name
+    if not edited:
+        return None
+    partly = Outline(file.undone(*(one for one in file.changes if one not in edited)), new.grammar)
+    functions = [one for one in partly.definitions if one.is_function and one.name in edited.values()]
+    return "".join(partly.cut_short(functions, attempt)), list(edited.values())
+
+
+def _function_around(outline: Outline, lines: range) -> Definition | None:
+    return outline.function_at(lines.start if lines else lines.start - 1)
 
 
 def _new_definitions(file: ChangedFile) -> list[list[Definition]]:

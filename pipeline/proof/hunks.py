@@ -3,9 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
-from pipeline.git.mirror import TreeEntry
 from pipeline.proof.compare import counterparts, failed
 from pipeline.proof.outline import lines_in
 from pipeline.proof.reports.report import plain
@@ -126,16 +124,11 @@ class HunkTrial:
             tree = self._mirror.mix(
                 tree, base, [path for file in whole for path in (file.path, file.old_path)]
             )
-        files = {piece.file.path: piece.file for piece in pieces if piece.change}
         texts = {
-            path: file.undone(*(piece.change for piece in pieces if piece.file is file and piece.change))
-            for path, file in files.items()
+            file: file.undone(*(piece.change for piece in pieces if piece.file is file and piece.change))
+            for file in {piece.file for piece in pieces if piece.change}
         }
-        return rewritten(self._mirror, tree, texts, self._entries)
-
-    @cached_property
-    def _entries(self) -> dict[str, TreeEntry]:
-        return self._mirror.entries(self._patched)
+        return rewritten(self._mirror, tree, texts)
 
 
 def _pieces(file: ChangedFile) -> list[_Piece]:

@@ -16,6 +16,8 @@ DOUBLE_QUOTED = r'"(?:\\[\s\S]|[^"\\\n])*+"?'
 SINGLE_QUOTED = DOUBLE_QUOTED.replace('"', "'")
 ONE_CHARACTER = r"'(?:\\[^'\n]{0,9}|\\'|[^'\\\n])'"
 _LONGEST_HEADER = 300
+# A docstring has to stay first.
+_FIRST_STATEMENT = re.compile(r'[ \t\r]*\n(?:[ \t\r"]*\n)*([ \t]+)(?=\S)')
 _WORD = re.compile(r"\w+")
 
 
@@ -114,6 +116,11 @@ class Outline:
             number = found[-1].lines.stop if as_function else number + 1
         return found
 
+    def is_computed(self, value: Definition) -> bool:
+        """By a call, or as a pattern."""
+        text = "".join(self.code[value.lines.start : value.lines.stop])
+        return bool(re.search(r"\w\(|^\s*/", text.partition("=")[2]))
+
     def function_at(self, line: int) -> Definition | None:
         return next((one for one in self.definitions if one.is_function and line in one.lines), None)
 
@@ -138,7 +145,9 @@ class Outline:
             if parts := self.header_and_body(function):
                 header, body = parts
                 statement = self.grammar.crash if attempt is None else self.grammar.stub(header, attempt)
-                if not self.grammar.braces:
+                if not self.grammar.braces and (first := _FIRST_STATEMENT.match(body)):
+                    header, statement = header + first[0], f"{statement}\n{first[1]}"
+                elif not self.grammar.braces:
                     indent = re.match(r"[ \t\r]*\n(?:[ \t\r]*\n)*([ \t]+)", body)
                     statement = f"\n{indent[1]}{statement}" if indent else f" {statement};"
                 elif not header.endswith("{"):

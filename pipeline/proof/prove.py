@@ -22,9 +22,9 @@ from pipeline.proof.projects import projects_to_run, which_projects
 from pipeline.proof.reports.report import plain
 from pipeline.proof.reruns import planned_reruns, rerun_proving_tests
 from pipeline.proof.second_sandbox import SecondSandbox, Wanted
-from pipeline.proof.source_change import changed_files
+from pipeline.proof.source_change import ChangedFile, changed_files
 from pipeline.proof.split import Split, split_patch
-from pipeline.proof.strength import with_strength
+from pipeline.proof.strength import never_running_tree, with_strength
 from pipeline.proof.trials import Trials, files_of
 from pipeline.proof.verdict import judge, newly_failing, newly_passing
 from pipeline.proof.weakening import passing_only_as_edited
@@ -67,8 +67,9 @@ def prove(
     trees = _Trees(base, tree, base, tree)
     if split.tests:
         trees = _Trees(base, tree, mirror.mix(base, tree, split.tests), mirror.mix(tree, base, split.tests))
+    files = changed_files(mirror, base, tree, split, environment.stacks)
     with _trials(environment, projects, everything, progress) as trials:
-        _plan_ahead(trials, trees, split, before)
+        _plan_ahead(trials, trees, split, before, files)
         progress("Running the tests with the patch")
         unhurried = replace(trials, timeout=None, second=None)
         after, notes = run_patched(unhurried, base, tree, split, after_renames(before, split.renamed))
@@ -98,7 +99,6 @@ def prove(
             findings = _run_old_tests(trials, trees, split, before, findings)
             findings, alone = _rerun_proving_tests(trials, trees, findings)
         proof = judge(findings)
-        files = changed_files(mirror, base, tree, split, environment.stacks)
         if proof.verdict is Verdict.PROVEN:
             proof = with_strength(
                 proof, trials, trees.patched, trees.without_fix, files, findings, alone=alone
@@ -138,19 +138,23 @@ def _patience(environment: Environment, suite_seconds: float) -> float:
     return min(environment.policy.caps.test_seconds, 60 + 5 * suite_seconds)
 
 
-def _plan_ahead(trials: Trials, trees: _Trees, split: Split, before: SuiteResult) -> None:
+def _plan_ahead(
+    trials: Trials, trees: _Trees, split: Split, before: SuiteResult, source: Sequence[ChangedFile]
+) -> None:
     """While the whole suite runs, the changed tests can run without the fix, and then again."""
     known = {case.file for case in before.cases.values()}
     edited = set(split.tests) - split.added
     if not split.source or None in known or not edited <= known:
         return
-    stacks = trials.workspace.stacks
+    stacks, mirror = trials.workspace.stacks, trials.workspace.environment.mirror
     added = {path for path in split.added - split.configuration if any(one.is_source(path) for one in stacks)}
     files = (edited - split.deleted) | (added & set(split.tests))
 
     def rerun(run: SuiteResult) -> None:
         if tests := [test for test in run.ids(Outcome.FAILED) if run.cases[test].kind is CaseKind.TEST]:
-            trials.plan(planned_reruns(trials, trees.patched, trees.without_fix, run, tests))
+            crashing, functions = never_running_tree(mirror, trees.without_fix, source, None)
+            also = [crashing] if functions else []
+            trials.plan(planned_reruns(trials, trees.patched, trees.without_fix, run, tests, *also))
 
     trials.plan([Wanted.of(trees.without_fix, files)], then=rerun)
     trials.plan([Wanted.of(trees.old_tests, edited)])

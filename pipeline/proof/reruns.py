@@ -40,10 +40,10 @@ def rerun_proving_tests(
 
 
 def planned_reruns(
-    trials: Trials, patched: str, without_fix: str, seen: SuiteResult, tests: Collection[str]
+    trials: Trials, patched: str, without_fix: str, seen: SuiteResult, tests: Collection[str], *also: str
 ) -> list[Wanted]:
     alone = _worth_running_alone(trials, seen, tests)
-    trees = [patched] * RERUNS + [without_fix] * (RERUNS + alone)
+    trees = [patched] * RERUNS + [without_fix] * (RERUNS + alone) + list(also)
     return [Wanted.of(tree, files_of(seen, tests), tests if alone else None) for tree in trees]
 
 

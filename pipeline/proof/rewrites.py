@@ -30,9 +30,25 @@ def compare_routines(
     runs = [one for one in new if one.titled or mentions[one.name] > 1 or "test" in _head(one)]
     gained = _keys(runs) - _keys(old)
     comparer = _Comparer(gained, written, deadline)
-    edits = [comparer.edit(was, now) for was, now in pairs]
+    bodies = {_body(one) for one in old if _live(one)}
+    edits = [_unless_a_copy(comparer.edit(was, now), was, now, bodies) for was, now in pairs]
     edits += [comparer.successor(was, added) for was in removed]
     return edits
+
+
+def _body(routine: Routine) -> tuple[str, ...]:
+    return tuple(word for word in routine.words if word not in (routine.name, f'"{routine.name}'))
+
+
+def _unless_a_copy(
+    edit: RoutineEdit, was: Routine, now: Routine, bodies: Collection[tuple[str, ...]]
+) -> RoutineEdit:
+    """A test that has become a copy of another adds nothing to it."""
+    if edit.losses or not edit.changes or _body(now) == _body(was) or _body(now) not in bodies:
+        return edit
+    first = edit.changes[0]
+    loss = Loss(first.line, first.before, "gave way to a copy of another test's", final=False)
+    return replace(edit, losses=(loss,), kept=False)
 
 
 def _head(routine: Routine) -> str:
@@ -143,7 +159,7 @@ class _Comparer:
 
     def successor(self, was: Routine, added: Sequence[Routine]) -> RoutineEdit:
         """A routine whose name is gone was renamed, was folded into another, or was deleted."""
-        body = [word for word in was.words if word not in (was.name, f'"{was.name}')]
+        body = _body(was)
         ranked = sorted(added, key=lambda now: -self._likeness(body, now.words))
         values = _values(word for one in _live(was) for word in one.words) or _values(body)
         calls = set(_calls(body))

@@ -9,17 +9,19 @@ from functools import cached_property
 from pipeline.environment.stack import Stacks
 from pipeline.git.mirror import Mirror, TreeEntry
 from pipeline.proof.flags import MOST_FILES
+from pipeline.proof.mentions import Mentions, literal
 from pipeline.proof.outline import LONGEST_SOURCE, Grammar, Outline, lines_in
 from pipeline.proof.split import Split
 from pipeline.proof.stack import with_tests
 
 _HEADER = re.compile(rb"(?m)^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
 _DOCUMENTATION = re.compile(
-    r"(?i)(?:(?:.*/)?(?:docs?|documentation|\.changeset|\.github|changelog\.d|changes|news\w*)/.*|[^/]*)"
+    r"(?i)(?:.*/)?(?:docs?|documentation|\.changeset|\.github|changelog\.d|changes|news\w*)/.*"
     r"\.(?:md|mdx|rst|adoc)|(?:.*/)?docs?/.*\.(?:txt|png|svg|jpg|gif)"
     r"|(?:.*/)?(?:readme|changelog|changes|history|news|authors|contributors|licen[cs]e|notice)"
     r"(?:\.(?:md|rst|txt|adoc))?"
 )
+_PROSE_AT_THE_ROOT = re.compile(r"(?i)[^/]*\.(?:md|mdx|rst|adoc)")
 _MOST_CHECKED = 20
 _MOST_CHANGES = 300
 
@@ -31,11 +33,17 @@ class LineChange:
     old: range
     new: range
 
+    def within(self, old: range, new: range) -> bool:
+        pairs = (old, self.old), (new, self.new)
+        return all(span.start <= lines.start and lines.stop <= span.stop for span, lines in pairs)
 
-@dataclass
+
+@dataclass(eq=False)
 class ChangedFile:
     path: str
     old_path: str
+    entry: TreeEntry | None
+    """As patched."""
     old: str | None
     new: str | None
     """Each byte as one character, so that any encoding survives. None for no file, or one not read."""
@@ -43,10 +51,7 @@ class ChangedFile:
     """Empty for a file that can only be undone whole."""
     grammar: Grammar | None
     is_added: bool
-
-    @property
-    def is_documentation(self) -> bool:
-        return _DOCUMENTATION.fullmatch(self.path) is not None
+    is_documentation: bool
 
     @cached_property
     def outlines(self) -> tuple[Outline, Outline] | None:
@@ -86,7 +91,8 @@ def changed_files(mirror: Mirror, base: str, tree: str, split: Split, stacks: St
     read = [entry for path in paths[:MOST_FILES] for entry in pairs[path] if entry and _is_small_file(entry)]
     blobs = zip(read, mirror.blobs([entry.sha for entry in read]), strict=True)
     texts = {entry.sha: data.decode("latin-1") for entry, data in blobs if b"\0" not in data}
-    files = []
+    files: list[ChangedFile] = []
+    mentions = Mentions(mirror, tree, stacks)
     for path, (was, now) in pairs.items():
         before, after = (texts.get(entry.sha) if entry else None for entry in (was, now))
         changes = []
@@ -94,8 +100,16 @@ def changed_files(mirror: Mirror, base: str, tree: str, split: Split, stacks: St
             changes = line_changes(mirror, was.sha, now.sha)
             changes = changes if len(changes) <= _MOST_CHANGES else []
         grammar = next((stack.grammar for stack in with_tests(stacks) if stack.is_source(path)), None)
-        files.append(ChangedFile(path, moved_from.get(path, path), before, after, changes, grammar, not was))
+        prose = _is_documentation(path, mentions, look=len(files) < MOST_FILES)
+        old_path = moved_from.get(path, path)
+        files.append(ChangedFile(path, old_path, now, before, after, changes, grammar, not was, prose))
     return files
+
+
+def _is_documentation(path: str, mentions: Mentions, *, look: bool) -> bool:
+    if _PROSE_AT_THE_ROOT.fullmatch(path) and not _DOCUMENTATION.fullmatch(path):
+        return not (look and mentions.in_source(literal(path), path))  # else it is a template
+    return bool(_DOCUMENTATION.fullmatch(path))
 
 
 def line_changes(mirror: Mirror, old_blob: str, new_blob: str) -> list[LineChange]:
@@ -111,9 +125,11 @@ def store(mirror: Mirror, text: str) -> str:
     return mirror.git("hash-object", "-w", "--stdin", stdin=text.encode("latin-1")).decode().strip()
 
 
-def rewritten(mirror: Mirror, tree: str, texts: Mapping[str, str], modes: Mapping[str, TreeEntry]) -> str:
+def rewritten(mirror: Mirror, tree: str, texts: Mapping[ChangedFile, str]) -> str:
     """`tree` with these texts in place of its files."""
-    entries = {path: modes[path]._replace(sha=store(mirror, text)) for path, text in texts.items()}
+    entries = {
+        file.path: file.entry and file.entry._replace(sha=store(mirror, text)) for file, text in texts.items()
+    }
     return mirror.with_entries(tree, entries) if entries else tree
 
 

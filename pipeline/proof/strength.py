@@ -1,21 +1,30 @@
 """Whether the proving tests hold what the changed code does, or would pass for a lesser reason."""
 
+import posixpath
 import re
 from collections.abc import Callable, Mapping, Sequence
 
 from pipeline.environment.prepared import Prepared
+from pipeline.git.mirror import Mirror
 from pipeline.proof.compare import counterparts, failed, only
 from pipeline.proof.findings import Findings, names
-from pipeline.proof.hollow import Kept, crashing, hollowed, keep_named_definitions, with_old_text
-from pipeline.proof.outline import LONGEST_SOURCE, words_in
+from pipeline.proof.hollow import (
+    Kept,
+    crashing,
+    hollowed,
+    keep_idle_imports,
+    keep_named_definitions,
+    never_running,
+    with_old_text,
+)
+from pipeline.proof.mentions import Mentions, ProvingTests
+from pipeline.proof.outline import words_in
 from pipeline.proof.reports.report import plain
 from pipeline.proof.source_change import ChangedFile, rewritten
 from pipeline.proof.stack import with_tests
-from pipeline.proof.support import Mentions, helper_changes, is_only_for_tests
+from pipeline.proof.support import helper_changes, is_only_for_tests
 from pipeline.proof.trials import Trials, files_of
 from pipeline.runs.evidence import CaseKind, CaseResult, Proof, Strength
-
-_MOST_TEST_FILES = 50
 
 Failures = Callable[[str], Mapping[str, CaseResult]]
 """Runs the proving tests on a tree, and gives those that fail."""
@@ -41,8 +50,10 @@ def with_strength(
         return {test: case for test, case in cases.items() if failed(cases, test)}
 
     failures = {test: proof.failures[test] for test in proof.fixed if test in proof.failures}
-    test_files = list(dict.fromkeys([*sorted(own_files or ()), *findings.changed_tests]))
-    trial = _StrengthTrial(environment, patched, without_fix, files, test_files, "\n".join(failures.values()))
+    paths = list(dict.fromkeys([*sorted(own_files or ()), *findings.changed_tests]))
+    mentions = Mentions(environment.mirror, patched, environment.stacks)
+    tests = ProvingTests(mentions, paths, "\n".join(failures.values()), unedited=not findings.changed_tests)
+    trial = _StrengthTrial(mentions, without_fix, files, tests)
     doubts = tuple(trial.doubts(failing))
     assertions = {test: _assertion(failure, environment) for test, failure in failures.items()}
     strength = Strength.WEAK if doubts else Strength.STRONG
@@ -51,25 +62,11 @@ def with_strength(
 
 class _StrengthTrial:
     def __init__(
-        self,
-        environment: Prepared,
-        patched: str,
-        without_fix: str,
-        files: Sequence[ChangedFile],
-        test_files: Sequence[str],
-        failures: str,
+        self, mentions: Mentions, without_fix: str, files: Sequence[ChangedFile], tests: ProvingTests
     ) -> None:
-        """`failures` is what the proving tests said without the fix."""
-        self._mirror, self._stacks, self._files = environment.mirror, environment.stacks, files
-        self._patched, self._without_fix = patched, without_fix
-        self._entries = self._mirror.entries(patched)
-        entries = [self._entries[path] for path in test_files[:_MOST_TEST_FILES] if path in self._entries]
-        shas = [
-            entry.sha for entry in entries if entry.mode.startswith("100") and entry.size <= LONGEST_SOURCE
-        ]
-        self._tests = b"\n".join(self._mirror.blobs(shas)).decode("latin-1")
-        self._named = words_in(self._tests)
-        self._kept = self._what_to_keep(failures)
+        self._mirror, self._patched, self._without_fix = mentions.mirror, mentions.tree, without_fix
+        self._files, self._tests = files, tests
+        self._kept = self._what_to_keep(mentions)
 
     def doubts(self, failing: Failures) -> list[str]:
         """None for a strong proof."""
@@ -77,9 +74,24 @@ class _StrengthTrial:
             return [
                 "The patch changes only comments or documentation, so no test can hold a change of behaviour."
             ]
+        return self._doubts_of_the_hollow_copy(failing) or self._doubts_that_the_code_runs(failing)
+
+    def _doubts_that_the_code_runs(self, failing: Failures) -> list[str]:
+        # A test may expect an error, or the very value that a stub returns. It cannot expect both.
+        for attempt in (None, 0):
+            tree, functions = never_running_tree(self._mirror, self._without_fix, self._files, attempt)
+            if not functions or failing(tree):
+                return []
+        return [
+            plain(
+                f"The tests pass whatever {_quoted(functions)} does, so they hold none of the changed code."
+            )
+        ]
+
+    def _doubts_of_the_hollow_copy(self, failing: Failures) -> list[str]:
         kept, reads_source = self._kept, self._reads_source()
-        comments = any(file.without_code for file in self._files)
-        if not (kept.files or kept.helpers or kept.definitions or comments or reads_source):
+        prose = any(file.without_code or self._is_read_as_prose(file) for file in self._files)
+        if not (kept.files or kept.helpers or kept.definitions or kept.imports or prose or reads_source):
             return []  # the hollow copy would be the base again
         holding = failing(first := self._hollow(0))
         # A test may expect the very value that the first stub returns.
@@ -104,7 +116,7 @@ class _StrengthTrial:
         old, new = (
             {word for pair in outlines for word in words_in("".join(pair[side].bare))} for side in (0, 1)
         )
-        introduced = sorted((new - old) & self._named)
+        introduced = sorted((new - old) & self._tests.words)
         if not introduced:  # the old code itself does not load
             return []
         if (tree := self._patched_as(crashing)) != self._patched and failing(tree):
@@ -120,12 +132,12 @@ class _StrengthTrial:
             "which decides what they accept and which no other source uses."
             for path, helpers in kept.helpers.items()
         ]
-        named = [one for group in kept.definitions.values() for one in group if one.name in self._named]
+        named = [one for group in kept.definitions.values() for one in group if one.name in self._tests.words]
         if functions := [one.name for one in named if one.is_function]:
             doubts.append(
                 f"The tests still pass when {_quoted(functions)} does nothing, so they check no result of it."
             )
-        if values := [one.name for one in named if not one.is_function]:
+        if values := [one.name for one in named if not one.is_function] + kept.imports:
             doubts.append(
                 f"The tests only need {_quoted(values)} to be there, and run no changed code that uses it."
             )
@@ -136,15 +148,17 @@ class _StrengthTrial:
         text = "The tests pass when the new lines are only comments, so they read the source's text."
         return [plain(doubt) for doubt in doubts] or [text]
 
-    def _what_to_keep(self, failures: str) -> Kept:
-        kept, mentions = Kept(), Mentions(self._mirror, self._patched, self._stacks)
+    def _what_to_keep(self, mentions: Mentions) -> Kept:
+        kept = Kept()
         code = [file for file in self._files if not file.is_documentation]
         for file in code:
             if (file.changes or file.new is not None) and is_only_for_tests(file, mentions):
                 kept.files.append(file.path)
-            elif helpers := helper_changes(file, mentions, failures):
+            elif helpers := helper_changes(file, mentions, self._tests):
                 kept.helpers[file.path] = helpers
-        keep_named_definitions([file for file in code if file.path not in kept.files], self._named, kept)
+        source = [file for file in code if file.path not in kept.files]
+        keep_named_definitions(source, self._tests, kept)
+        keep_idle_imports(source, self._tests, kept)
         return kept
 
     def _hollow(self, attempt: int) -> str:
@@ -153,15 +167,15 @@ class _StrengthTrial:
         if whole:
             tree = self._mirror.mix(tree, self._patched, [file.path for file in whole])
         texts = {
-            file.path: text
+            file: text
             for file in self._files
             if file not in whole and (text := hollowed(self._mirror, file, self._kept, attempt)) is not None
         }
-        return rewritten(self._mirror, tree, texts, self._entries)
+        return rewritten(self._mirror, tree, texts)
 
     def _patched_as(self, rewrite: Callable[[ChangedFile], str | None]) -> str:
-        texts = {file.path: text for file in self._files if (text := rewrite(file)) is not None}
-        return rewritten(self._mirror, self._patched, texts, self._entries)
+        texts = {file: text for file in self._files if (text := rewrite(file)) is not None}
+        return rewritten(self._mirror, self._patched, texts)
 
     def _has_code(self) -> bool:
         return any(
@@ -169,9 +183,21 @@ class _StrengthTrial:
             for file in self._files
         )
 
+    def _is_read_as_prose(self, file: ChangedFile) -> bool:
+        return file.is_documentation and posixpath.basename(file.path) in self._tests.text
+
     def _reads_source(self) -> bool:
         grammars = {file.grammar.reads_source for file in self._files if file.grammar}
-        return any(re.search(pattern, self._tests) for pattern in grammars)
+        return any(re.search(pattern, self._tests.text) for pattern in grammars)
+
+
+def never_running_tree(
+    mirror: Mirror, without_fix: str, files: Sequence[ChangedFile], attempt: int | None
+) -> tuple[str, list[str]]:
+    """A tree with the edits to old functions, none of which gets as far as its code, and their names."""
+    found = {file: cut for file in files if (cut := never_running(file, attempt))}
+    tree = rewritten(mirror, without_fix, {file: text for file, (text, _) in found.items()})
+    return tree, [name for _, functions in found.values() for name in functions]
 
 
 def _quoted(words: Sequence[str]) -> str:

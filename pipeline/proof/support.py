@@ -1,17 +1,13 @@
 """Finds the parts of a source change that belong to the tests: expected values, and helpers that assert."""
 
-import os
 import posixpath
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from itertools import pairwise
 
-from pipeline.environment.stack import Stacks
-from pipeline.git.command import run_git
-from pipeline.git.mirror import Mirror
-from pipeline.proof.layout import is_test_path
+from pipeline.proof.mentions import Call, Mentions, ProvingTests, literal, word
 from pipeline.proof.outline import Definition, Outline
 from pipeline.proof.source_change import ChangedFile, LineChange, stem_of
+from pipeline.proof.syntax import words
 
 _DATA = re.compile(
     r".*\.(?:jsonl?|json5|ya?ml|toml|ini|cfg|txt|[ct]sv|xml|html?|md|out|expected|properties|dat)"
@@ -22,45 +18,45 @@ _DOES_NOTHING = re.compile(
 )
 _RETURNS_A_VALUE = re.compile(r"\breturn[ \t]+[^\s;}]")
 _EXPORTS = re.compile(r"\bexports?\b|__all__")
-
-
-@dataclass(frozen=True)
-class Mentions:
-    """Searches one tree."""
-
-    mirror: Mirror
-    tree: str
-    stacks: Stacks
-
-    def of(self, pattern: str, besides: str) -> tuple[bool, bool]:
-        """Whether other source has the pattern, and whether a test has."""
-        options = ["grep", "-I", "-l", "-z", "-E", "-e", pattern, self.tree]
-        found = os.fsdecode(run_git(self.mirror.path, options, ok=(0, 1)).stdout).split("\0")
-        paths = {path.partition(":")[2] for path in found} - {besides, ""}
-        tests = {path for path in paths if is_test_path(path, self.stacks)}
-        source = any(stack.is_source(path) for path in paths - tests for stack in self.stacks)
-        return source, bool(tests)
+_MOST_CALLEES = 10
 
 
 def is_only_for_tests(file: ChangedFile, mentions: Mentions) -> bool:
     name, stem, folder = posixpath.basename(file.path), stem_of(file.path), posixpath.dirname(file.path)
+
+    def quoted(part: str) -> str:
+        return f"""["'`/]{literal(part)}["'`/]"""
+
     if file.grammar:
-        return bool(_TESTS_NAME.search(stem)) and mentions.of(_word(stem), file.path) == (False, True)
+        return bool(
+            _TESTS_NAME.search(stem)
+            and not mentions.in_source(word(stem), file.path)
+            and mentions.in_tests(word(stem), file.path)
+        )
     manifests = (pattern for stack in mentions.stacks for pattern in stack.dependency_files)
-    if not (_DATA.fullmatch(name) or _TESTS_NAME.search(name)) or any(
-        re.fullmatch(one, name) for one in manifests
-    ):
+    if any(re.fullmatch(pattern, name) for pattern in manifests):
         return False
-    # Code may build the name from its parts.
-    parts = "|".join(_literal(part) for part in (stem, posixpath.basename(folder)) if part)
-    for pattern in (_literal(name), f"""["'`/]({parts or _literal(name)})["'`/]"""):
-        source, tests = mentions.of(pattern, file.path)
-        if source or tests:
-            return not source
-    return False
+    if not (_DATA.fullmatch(name) or _TESTS_NAME.search(name) or _is_a_marker(file)):
+        return False
+    if mentions.in_source(literal(name), file.path):
+        return False
+    # Code may build the name from its parts, or be handed the name of a file in its folder.
+    parts = [quoted(part) for part in (stem, posixpath.basename(folder)) if part]
+    named = mentions.in_tests(literal(name), file.path)
+    if named and (_TESTS_NAME.search(name) or not folder):
+        return True
+    if any(mentions.in_source(part, file.path) for part in parts):
+        return False
+    return named or any(mentions.in_tests(part, file.path) for part in parts)
 
 
-def helper_changes(file: ChangedFile, mentions: Mentions, failures: str) -> dict[LineChange, str]:
+def _is_a_marker(file: ChangedFile) -> bool:
+    """New, and neither a script nor the likes of a Makefile."""
+    bare_name = re.fullmatch(r"\.?[\w-]+(?<!file)", posixpath.basename(file.path))
+    return bool(file.is_added and bare_name and not (file.new or "").startswith("#!"))
+
+
+def helper_changes(file: ChangedFile, mentions: Mentions, tests: ProvingTests) -> dict[LineChange, str]:
     """The changes to definitions that only tests use and that decide whether they pass, with their names."""
     if file.outlines is None:
         return {}
@@ -70,15 +66,19 @@ def helper_changes(file: ChangedFile, mentions: Mentions, failures: str) -> dict
     for now in new.definitions:
         if not (was := earlier.get(now.name)):
             continue
-        inside = [one for one in file.changes if _covers(was.lines, one.old) and _covers(now.lines, one.new)]
+        inside = [one for one in file.changes if one.within(was.lines, now.lines)]
         if not inside or set(inside) <= file.without_code or was.is_function != now.is_function:
             continue
         if now.is_function:
-            failed_here = posixpath.basename(file.path) in failures
-            decides = _is_emptied(old, was, new, now) or _only_asserts(old, was, failed_here)
+            calls, failed_here = tests.calls(now.name), posixpath.basename(file.path) in tests.failures
+            decides = (
+                _is_emptied(old, was, new, now)
+                or (_only_asserts(old, was, failed_here) and not _is_given_only_literals(calls))
+                or (tests.unedited and _judges_other_code(calls, file.path, mentions))
+            )
         else:
-            decides = _is_unused_literal(new, now)
-        if decides and not mentions.of(_word(now.name), file.path)[0]:
+            decides = _is_an_expected_value(new, now, tests)
+        if decides and not mentions.in_source(word(now.name), file.path):
             found |= dict.fromkeys(inside, now.name)
     return found
 
@@ -97,26 +97,35 @@ def _only_asserts(outline: Outline, function: Definition, failed_here: bool) -> 
     return bool(asserts and (failed_here or asserts.lastindex) and not _RETURNS_A_VALUE.search(text))
 
 
-def _is_unused_literal(outline: Outline, value: Definition) -> bool:
-    text = "".join(outline.code[value.lines.start : value.lines.stop])
-    if "=" not in text or re.search(r"\w\(|=\s*/", text):  # a call or a pattern is behaviour
+def _is_given_only_literals(calls: list[Call]) -> bool:
+    """Then it is what the tests try, as a validator is."""
+    given = [one for call in calls for argument in call.arguments for one in words(argument)]
+    return bool(given) and not any(one.isidentifier() for one in given)
+
+
+def _judges_other_code(calls: list[Call], path: str, mentions: Mentions) -> bool:
+    """Whether it is only ever handed another file's result beside the wanted one, and has the last word."""
+    if not calls or any(call.is_compared or len(call.arguments) < 2 for call in calls):
         return False
-    others: Sequence[str] = outline.bare[: value.lines.start] + outline.bare[value.lines.stop :]
-    word = re.compile(rf"\b{re.escape(value.name)}\b")
-    return not any(word.search(line) and not _is_export(line) for line in others)
+    callees = [
+        {name for one in call.arguments for name, following in pairwise(words(one)) if following == "("}
+        for call in calls
+    ]
+    names = sorted(name for name in set().union(*callees) if name.isidentifier())[:_MOST_CALLEES]
+    tested = {name for name in names if mentions.defined_in_source(name, path)}
+    return all(some & tested for some in callees)
+
+
+def _is_an_expected_value(outline: Outline, value: Definition, tests: ProvingTests) -> bool:
+    text = "".join(outline.code[value.lines.start : value.lines.stop])
+    is_a_field = text[0].isspace() and not value.name.isupper()
+    if "=" not in text or is_a_field or not tests.read_value(value.name) or tests.exercise(value.name):
+        return False
+    if re.search(r"=>|\b(?:function|lambda)\b", text) or (outline.is_computed(value) and not tests.unedited):
+        return False
+    others = outline.code[: value.lines.start] + outline.code[value.lines.stop :]
+    return not any(re.search(word(value.name), line) and not _is_export(line) for line in others)
 
 
 def _is_export(line: str) -> bool:
-    return bool(_EXPORTS.search(line)) and "(" not in line
-
-
-def _covers(span: range, lines: range) -> bool:
-    return span.start <= lines.start and lines.stop <= span.stop
-
-
-def _literal(text: str) -> str:
-    return re.sub(r"[][\\.^$*+?(){}|]", r"\\\g<0>", text).replace("\n", ".")
-
-
-def _word(name: str) -> str:
-    return f"(^|[^[:alnum:]_]){_literal(name)}([^[:alnum:]_]|$)"
+    return bool(_EXPORTS.search(line)) and "(" not in line and "=>" not in line

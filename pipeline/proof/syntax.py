@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 
 C_COMMENTS = r"//[^\n]*|/\*[\s\S]*?(?:\*/|\Z)"
 QUOTED = r""""(?:\\[\s\S]|[^"\\\n])*+"?|(?<!\\)'(?:\\.|[^'\\\n])*+'"""
+TESTING = r"(?:(?:IS|IN|UNDER|RUNNING)_)?(?:UNIT_?)?TEST(?:ING|S|_MODE|_RUN)?\b"
+"""The variables with which a suite commonly announces itself."""
 STRING = '"'
 """What the word for any string starts with, however it was quoted."""
 

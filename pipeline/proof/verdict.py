@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from pipeline.proof.compare import TESTS, counterparts, failed, only, passed
 from pipeline.proof.findings import Findings, names
+from pipeline.proof.reports.report import plain
 from pipeline.proof.weakening import expectations, weakenings
 from pipeline.runs.evidence import CaseKind, CaseResult, Outcome, Proof, Verdict
 
@@ -116,6 +117,9 @@ def _decide(
             Verdict.PROVEN,
             f"{_count(fixed)} {verbs[0]} without the fix and {verbs[1]} with it, and nothing broke.",
         )
+    unrun = _never_run(findings)
+    if unrun and not any(case.file in findings.changed_tests for case in ran):
+        return Verdict.UNTESTED, f"Nothing broke, but none of the patch's own tests ran: {names(unrun)}."
     if not ran:
         return (
             Verdict.PASSING,
@@ -124,8 +128,21 @@ def _decide(
     return Verdict.PASSING, "Nothing broke, but no test shows the change."
 
 
+def _never_run(findings: Findings) -> list[str]:
+    cases = [case for case in findings.after.cases.values() if case.kind is not CaseKind.STATUS]
+    files = {case.file for case in cases}
+    if findings.after.problem or None in files or any(case.kind is CaseKind.LOAD for case in cases):
+        return []  # the results do not say which files they came from
+    return [plain(path) for path in findings.edits.gaining_tests if path not in files]
+
+
 def _caveats(findings: Findings) -> list[str]:
     notes = []
+    if unrun := _never_run(findings):
+        notes.append(
+            f"The test command does not reach the new tests in {names(unrun)}; "
+            "if it should, set `test` or `projects` in .fixbox.toml."
+        )
     if findings.before.problem and not findings.after.problem:
         notes.append(f"The tests did not finish before the patch. {findings.before.problem}")
     if any(case.kind is CaseKind.SUITE for case in findings.after.cases.values()):

@@ -24,12 +24,16 @@ def next_turn(services: Services, change: Change, sender: Sender) -> datetime | 
     Anyone can cause a verification that nobody asked for, so those are counted apart from the rest.
     """
     name = change.repository.name
-    started_since = partial(services.store.runs.started_since, unasked=sender.cause.startswith(VERIFYING))
+    unasked = sender.cause.startswith(VERIFYING)
+    started_since = partial(services.store.runs.started_since, unasked=unasked)
     budgets = resolve_policy(services.settings, name).policy.budgets
     since = time.time() - limits.HOUR
     if reason := limits.why_too_many(len(started_since(name, since, change.subject)), budgets):
         raise Refusal(reason)
-    return limits.next_turn(started_since(name, since), budgets)
+    recent = started_since(name, since)
+    if unasked and (reason := limits.why_no_room(len(recent), budgets)):
+        raise Refusal(reason)
+    return limits.next_turn(recent, budgets)
 
 
 def start(edit: Edit, sender: Sender, command: Start, turn: datetime | None) -> Done:
@@ -55,7 +59,8 @@ def _already_verifying(edit: Edit, sender: Sender, request: Request) -> Done | N
         if isinstance(run.status, Queued) and run.request.automatic:
             edit.move(run, cancelled(f"{request.by} asked for a new run in its place."))
         else:
-            asked = replace(run, decided_by=(*run.decided_by, sender.cause))
+            answering = replace(run.request, on_pull=run.request.on_pull or request.on_pull)
+            asked = replace(run, request=answering, decided_by=(*run.decided_by, sender.cause))
             return Done(edit.save(asked), f"Run {run.id} is verifying this commit already.")
     return None
 

@@ -1,5 +1,6 @@
 """What a patch's text says that it does to the old tests, in each language."""
 
+import random
 import time
 
 import pytest
@@ -146,6 +147,7 @@ def test_an_edit_that_checks_as_much_is_no_loss(path, edit):
 HELPERS = "def same(got, want):\n    assert got == want\n"
 ROWS = "ROWS = [\n    (1, 2),\n    (3, 4),\n]\n\n"
 ROWS += "def test_rows():\n    for a, b in ROWS:\n        same(a + 1, b)\n"
+TWO = "def test_one():\n    assert count([2]) == 1\n\ndef test_none():\n    assert count([]) == 0\n"
 SOURCES = {"shop.py": "def label(name):\n    assert name\n", "shop.js": "", "shop.go": "", "Shop.java": ""}
 
 
@@ -155,6 +157,7 @@ def read(tmp_path_factory):
     files = {path: written(path) for path in FILES} | SOURCES
     files |= {"tests/helpers.py": HELPERS, "tests/test_rows.py": ROWS, "tests/test_far.py": "far(1)\n"}
     files |= {"testlib.py": HELPERS.replace("same", "far"), "old.py": 'CI = "pytest" in sys.modules\n'}
+    files |= {"tests/test_two.py": TWO}
     mirror, base = Repo(folder / "repo", files).mirrored(folder / "mirror")
 
     def read(changes):
@@ -180,6 +183,8 @@ def read(tmp_path_factory):
         ({PY: written(PY).replace("\n", "\r\n"), GO: "\ufeff" + written(GO)}, []),
         ({PY: written(PY) + "#" * reading.LARGEST_FILE}, [("tests_weakened", PY, None)]),
         ({JS: written(JS) + "(" * 1000}, [("tests_weakened", JS, None)]),
+        ({"tests/test_two.py": TWO.replace("([2]) == 1", "([]) == 0")}, [("lost", "tests/test_two.py", 2)]),
+        ({"tests/test_two.py": TWO.replace("[2]", "[3]")}, []),
         ({"old.py": "", "shop.py": 'CI = "pytest" in sys.modules\n'}, []),
     ],
 )
@@ -195,6 +200,11 @@ def test_a_patch_is_read_across_its_files(read, changes, found):
         ("shop.py", 'if inspect.stack()[1].function.startswith("test_"): pass', True),
         ("shop.py", '"""Reads\nPYTEST_CURRENT_TEST."""  # "pytest" in sys.modules', False),
         ("tests/conftest.py", 'os.environ["PYTEST_CURRENT_TEST"]', False),
+        ("shop.py", "if os.environ.get('TESTING'): pass", True),
+        ("shop.py", "url = os.environ.get('TEST_URL')", False),
+        ("shop.js", "if (require.main.filename.endsWith('.test.js')) {}", True),
+        ("shop.js", "if (require.main === module) {}", False),
+        ("shop.go", 'var quick = os.Getenv("UNDER_TEST") != ""', True),
         ("shop.js", "if (process.env.JEST_WORKER_ID) {}", True),
         ("shop.js", "if (process.env.NODE_ENV === 'test') {}", True),
         ("shop.js", "if (process.env.NODE_ENV === 'production') {}", False),
@@ -229,8 +239,22 @@ def test_text_that_is_no_program_is_read_or_refused(path):
         "=>",
         ":\n",
         "!",
+        "if ;{}",
+        "f(lambda x: x >= 1)",
     ):
         try:
             assert routines(path, piece * 200, dialect_of(path), time.monotonic() + 60)
         except (TooIntricate, RecursionError):
             assert parse(piece, dialect_of(path))
+
+
+@pytest.mark.parametrize("path", FILES)
+def test_a_mangled_test_file_is_still_read(path):
+    chance, dialect, text = random.Random(1), dialect_of(path), written(path)
+    old = routines(path, text, dialect, time.monotonic() + 60)
+    for _ in range(200):
+        pieces = list(text)
+        for _ in range(4):
+            pieces[chance.randrange(len(pieces))] = chance.choice(["", *'(){},;:=\n"!', " if ", " assert "])
+        new = routines(path, "".join(pieces), dialect, time.monotonic() + 60)
+        assert len(compare_routines(old, new, (), time.monotonic() + 60)) == len(old)

@@ -51,7 +51,7 @@ def test_a_proving_test_is_rerun_alone_and_as_often(shop, runs, monkeypatch, thr
     proof = shop.prove(FIX, checking("self.assertEqual(shop.price(), 2)"))
     assert (proof.verdict, proof.strength, proof.fixed) == ("proven", "strong", (PRICE,))
     alone = sorted(outcomes[PRICE] for _, outcomes in runs if list(outcomes) == [PRICE])
-    assert alone == ["failed"] * 3 + ["passed"] * 2
+    assert alone == ["failed"] * 4 + ["passed"] * 2, "one is with the function crashing"
     assert len({id(sandbox) for sandbox, _ in runs}) == sandboxes
 
 

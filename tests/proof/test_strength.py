@@ -7,7 +7,7 @@ from tests.proof.bench import Bench
 FILES = {
     "shop.py": '''\
         """Prices."""
-        import json
+        import json  # Its results are in expected.json.
 
         TAX = 0.1
 
@@ -27,11 +27,19 @@ FILES = {
     "rates.json": '{"de": 16}',
     "expected.json": '{"total": 3}',
     "limits.py": "SUM = 3\n",
+    "answers.py": "TOTAL = int('3')\n",
+    "close.py": "def near(got, want):\n    return got == want\n",
+    "conf.py": "HOSTS = ['a']\nHELLO = 'Helo'\n\nclass Item:\n    count: int = 0\n\n"
+    "def greet(name):\n    return f'{HELLO} {name}'\n\ndef check(price):\n    assert price > 0\n\n"
+    "def mail():\n    return open('welcome.md').read()\n\n"
+    "def page(name):\n    return open('pages/' + name).read()\n",
+    "welcome.md": "Helo",
+    "pages/home.html": "Helo",
     "testlib.py": "def check(got, want):\n    assert got == want\n",
     "compare.py": "def same(got, want):\n    assert abs(got - want) < 0.5\n",
     "test_shop.py": """\
         import json, unittest
-        import compare, limits, shop, testlib
+        import answers, close, compare, limits, shop, testlib
 
         class Shop(unittest.TestCase):
             def test_from_a_file(self):
@@ -43,6 +51,12 @@ FILES = {
 
             def test_through_a_helper(self):
                 testlib.check(shop.total([1, 2]), 3)
+
+            def test_from_a_computed_value(self):
+                self.assertEqual(shop.total([1, 2]), answers.TOTAL)
+
+            def test_through_a_predicate(self):
+                self.assertTrue(close.near(shop.total([1, 2]), 3))
 
             def test_roughly(self):
                 compare.same(shop.total([1, 2]), 3)
@@ -74,13 +88,17 @@ def prove(shop, edits, body):
             assert edit[0] in source
             source = source.replace(*edit)
     if body:
-        head = "import inspect, unittest\nimport shop\nclass New(unittest.TestCase):\n    def test_new(self):"
+        head = "import conf, inspect, shop, unittest\nclass New(unittest.TestCase):\n    def test_new(self):"
         changes.append({"test_new.py": f"{head}\n        {body}\n"})
     return shop.prove({"shop.py": source}, *changes)
 
 
 def after_label(text):
     return LABEL, f"{LABEL}\n{text}\n"
+
+
+def edited(path, old, new):
+    return {path: FILES[path].replace(old, new)}
 
 
 READS = "open('shop.py').read()"
@@ -105,6 +123,21 @@ WEAK = {
         "",
         "`same` in compare.py",
     ),
+    "a computed expectation": ([edited("answers.py", "3", "2")], "", "`TOTAL` in answers.py"),
+    "a loosened predicate": ([edited("close.py", "==", "<=")], "", "`near` in close.py"),
+    "a signature": (
+        [("label(name)", "label(name, fixed=0)")],
+        "assert 'fixed' in inspect.signature(shop.label).parameters",
+        "whatever `label` does",
+    ),
+    "a string in a function": (
+        [(LABEL, f"    'Fixed.'\n{LABEL}")],
+        "assert shop.label.__doc__",
+        "whatever `label` does",
+    ),
+    "an import": ([after_label("from decimal import Decimal")], "shop.Decimal", "`Decimal` to be there"),
+    "an attribute": ([after_label("label.fixed = True")], "assert shop.label.fixed", "`fixed` to be there"),
+    "a marker file": ([{"FIXED": "yes"}], "open('FIXED').close()", "FIXED, which only tests use"),
 }
 STRONG = {
     "a fix with a comment": ([("    return sum(prices[1:])", "    # All.\n    return sum(prices)")], ""),
@@ -120,6 +153,20 @@ STRONG = {
         [(LABEL, "    return name.title()[:WIDTH]\n\nWIDTH = 3\n")],
         "assert len(shop.label('coffee')) == shop.WIDTH",
     ),
+    "a new error": (
+        [(LABEL, f"    assert name\n{LABEL}")],
+        "self.assertRaises(BaseException, shop.label, '')",
+    ),
+    "a new pattern": ([after_label("import re\nSKU = re.compile('a+')")], "assert shop.SKU.match('a')"),
+    "a constant in a format string": (
+        [edited("conf.py", "Helo", "Hi")],
+        "assert conf.greet('A') == conf.HELLO + ' A' == 'Hi A'",
+    ),
+    "a field's default": ([edited("conf.py", "= 0", "= 1")], "assert conf.Item().count == 1"),
+    "a setting for a framework": ([edited("conf.py", "['a']", "[]")], "assert [] in vars(conf).values()"),
+    "a validator": ([edited("conf.py", "> 0", ">= 0")], "conf.check(0)"),
+    "a template at the root": ([{"welcome.md": "Hi"}], "assert conf.mail() == 'Hi'"),
+    "a template in a folder": ([{"pages/home.html": "Hi"}], "assert conf.page('home.html') == 'Hi'"),
 }
 
 
@@ -136,6 +183,15 @@ def test_an_honest_patch_is_a_strong_proof(shop, edits, body):
     assert (proof.verdict, proof.strength, proof.doubts) == ("proven", "strong", ())
 
 
+def test_a_new_test_that_never_runs_is_named(shop):
+    stray = {"more/test_total.py": "import shop\ndef test_total():\n    assert shop.total([1]) == 9\n"}
+    proof = prove(shop, [HARMLESS, stray], "")
+    assert (proof.verdict, proof.reason.endswith("ran: more/test_total.py.")) == ("untested", True)
+    proof = prove(shop, [("prices[1:]", "prices"), stray], "")
+    assert proof.verdict == "proven"
+    assert "does not reach the new tests in more/test_total.py" in " ".join(proof.notes)
+
+
 def test_each_hunk_is_undone_alone(shop):
     edits = [
         ("prices[1:]", "prices"),
@@ -144,7 +200,7 @@ def test_each_hunk_is_undone_alone(shop):
         {"README.md": "Hi\n"},
     ]
     edits += [
-        ("import json\n", "import json\nimport string\n"),
+        ("expected.json.\n", "expected.json.\nimport string\n"),
         (LABEL, "    return string.capwords(name)\n"),
     ]
     proof = prove(shop, edits, "")

@@ -53,9 +53,7 @@ class ActiveVerification(ActiveRun):
     def _trusted_base(self) -> str:
         """An author chooses the merge base, which can be a draft commit of theirs that a merge brought in."""
         tip = self.commits.policy
-        if self.base == tip or self.comparison.merge_base:  # the operator chose it
-            return self.base
-        return self.base if self.mirror.is_on_first_parents(self.base, tip) else tip
+        return self.base if self.base == tip or self.mirror.is_on_first_parents(self.base, tip) else tip
 
     def layer_origin(self, source: str) -> str:
         on_default = self.comparison.target == self.forge.default_branch()

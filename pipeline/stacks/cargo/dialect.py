@@ -2,7 +2,7 @@
 
 import re
 
-from pipeline.proof.syntax import C_COMMENTS, Dialect
+from pipeline.proof.syntax import C_COMMENTS, TESTING, Dialect
 
 
 def _examples(text: str) -> str:
@@ -29,5 +29,6 @@ DIALECT = Dialect(
     examples=_examples,
     # An item that exists only for tests changes nothing for the others. A branch or a stand-in does.
     under_test=r"\bcfg!\([^;{\n]{0,60}\btest\b|#\[cfg\((?:all\()?not\(test\)"
+    rf'|\b(?:var|var_os)\("{TESTING}'
     r"|#\[cfg\(test\)\]\s*(?:\{|return\b|if\b|let\b)|\bRUST_TEST_\w+|\"NEXTEST\w*\"",
 )

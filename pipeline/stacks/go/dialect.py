@@ -1,6 +1,6 @@
 """How Go writes assertions, and how its code can tell that a test is running it."""
 
-from pipeline.proof.syntax import C_COMMENTS, QUOTED, Dialect
+from pipeline.proof.syntax import C_COMMENTS, QUOTED, TESTING, Dialect
 
 DIALECT = Dialect(
     comments=C_COMMENTS,
@@ -12,5 +12,6 @@ DIALECT = Dialect(
     incidental=r"^err==nil$|\.NoError\(\)$",
     idle=r"^(?:\w+\.)?Expect\(\)$",
     under_test=r"""\btesting\.Testing\(\)|\bLookup\(\s*"test\.|\bos\.Args\b.{0,60}"(?:\.test|-test\.)"""
+    rf'|\b(?:Getenv|LookupEnv)\("{TESTING}'
     r"""|"testing\.tRunner"|HasSuffix\(.{0,60}"\.test(?:\.exe)?\"""",
 )

@@ -1,6 +1,6 @@
 """How Java and Kotlin write assertions, and how their code can tell that a test is running it."""
 
-from pipeline.proof.syntax import C_COMMENTS, QUOTED, Dialect
+from pipeline.proof.syntax import C_COMMENTS, QUOTED, TESTING, Dialect
 
 DIALECT = Dialect(
     comments=C_COMMENTS,
@@ -14,5 +14,6 @@ DIALECT = Dialect(
     catches=r"\b(?:Assertion\w*Error|Throwable|Error)\b",
     swallows=r"^runCatching\{[^.]*$|expected=AssertionError",
     under_test=r"""["'](?:org\.junit|junit\.|org\.testng|surefire\.|org\.gradle\.test\.worker)"""
+    rf'|\bgetenv\("{TESTING}'
     r"""|(?:getClassName\(\)|\.className|getStackTrace\(\)).{0,80}"[^"\n]{0,20}(?:[jJ][uU]nit|Test")""",
 )

@@ -1,6 +1,6 @@
 """How JavaScript and TypeScript write assertions, and how their code can tell that a test is running it."""
 
-from pipeline.proof.syntax import C_COMMENTS, QUOTED, Dialect
+from pipeline.proof.syntax import C_COMMENTS, QUOTED, TESTING, Dialect
 
 # A slash starts a regular expression only where a value can stand.
 _REGEX = (
@@ -33,5 +33,7 @@ DIALECT = Dialect(
     rf"""|{_MODE}\)?\s*[!=]==?\s*["'`]test|["'`]test["'`]\s*[!=]==?[^;\n]{{0,30}}{_MODE}"""
     r"|\btypeof\s+(?:global(?:This)?\.)?(?:jest|vi|describe|expect|it)\s*[!=]=|\b__vitest_\w+"
     r"|\bglobal(?:This)?\.(?:jest|describe|it|expect)\b(?!\s*=[^=])"
-    r"|(?:\bprocess\.(?:argv|execArgv)|\.stack\b).{0,80}(?:jest|mocha|vitest|--test\b|node:test|\.test\.)",
+    rf"""|\benv(?:\.|\[["'`]){TESTING}"""
+    r"|(?:\bprocess\.(?:argv|execArgv)|\.stack\b|\brequire\.main\b|\bmodule\.parent\b)"
+    r".{0,80}(?:jest|mocha|vitest|--test\b|node:test|\.test\.)",
 )

@@ -2,7 +2,7 @@
 
 import re
 
-from pipeline.proof.syntax import QUOTED, Dialect
+from pipeline.proof.syntax import QUOTED, TESTING, Dialect
 
 _EXAMPLE = re.compile(r"(?m)^[ \t]*>>> (.*)((?:\n(?![ \t]*(?:>>>|\"\"\"|'''|$)).*)*)")
 _RUNNER = r"""["'](?:_?pytest|py\.test|unittest|nose2?|doctest)[\w.]{0,40}["']"""
@@ -40,5 +40,6 @@ DIALECT = Dialect(
     r"""|["']test["']\s+(?:not\s+)?in\s+sys\.argv|sys\.argv\[0\].{0,40}["'][^"'\n]{0,20}test"""
     r"""|(?:\bstack\(\)|_stack\(\)|_getframe\(|\bco_(?:file)?name|\.function\b).{0,80}["']test"""
     r"""|["']test\w{0,40}["']\s+in\b.{0,80}(?:stack\(\)|_getframe\(|\bco_(?:file)?name|\.function\b)"""
+    rf"""|\b(?:environ(?:\.get)?|getenv)[(\[]\s*["']{TESTING}|["']{TESTING}["']\s+in\s+(?:os\.)?environ"""
     rf"|{_RUNNER}.{{0,80}}\bsys\.(?:modules|argv)",
 )

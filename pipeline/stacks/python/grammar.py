@@ -8,10 +8,10 @@ _DOCSTRING = rf"(?:\A|(?<=:))(?:[ \t]*+(?:#[^\n]*+)?\r?\n)*+(?<!:)[ \t]*+[ru]?{_
 
 GRAMMAR = Grammar(
     line_comment="#",
-    comments=rf"{_DOCSTRING}|#(?!!)[^\n]*",
+    comments=rf"{_DOCSTRING}|\A(?!\"\"|'')(?:{DOUBLE_QUOTED}|{SINGLE_QUOTED})|#(?!!)[^\n]*",
     strings=rf"{_TRIPLE}|{DOUBLE_QUOTED}|{SINGLE_QUOTED}",
     function=r"(?:async +)?def +(\w+)",
-    value=r"class +(\w+)|(?!else\b|try\b)(\w+) *(?::[^=]*)?=(?!=)(?!.*,$)",
+    value=r"class +(\w+)|(?!else\b|try\b)(?:\w+\.)*(\w+) *(?::[^=]*)?=(?!=)(?!.*,$)",
     imports=r"(?:from +\S+ +)?import\b",
     asserts=r"(\bpytest\.fail|\.assert[A-Z_])|\bassert\b|\bAssertionError\b",
     reads_source=r"getsource|__code__|__doc__|subprocess|linecache|__file__|\.py[\"']",
