@@ -17,6 +17,8 @@ class CiHabits:
     """Commands that test, beside those that start one of the stack's runners."""
     installs = NOTHING
     """Commands that the detected `setup` stands in for."""
+    idles = NOTHING
+    """Commands that only print, or set an installer's own options."""
     prepares = NOTHING
     """Commands that are quick, need no network and can be repeated before every test run."""
     reserved = NOTHING

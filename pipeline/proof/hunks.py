@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pipeline.proof.compare import counterparts, failed
 from pipeline.proof.outline import lines_in
 from pipeline.proof.reports.report import plain
-from pipeline.proof.second_sandbox import Wanted
+from pipeline.proof.second_sandbox import PlannedRun
 from pipeline.proof.source_change import ChangedFile, LineChange, rewritten
 from pipeline.proof.trials import Trials, files_of
 from pipeline.runs.evidence import Hunk, HunkStatus, Outcome, Proof, SuiteResult, Verdict
@@ -99,7 +99,7 @@ class HunkTrial:
                 return
             began, pair = time.monotonic(), pieces[start : start + 2]
             trees = [self._undone([piece]) for piece in pair]
-            self._trials.plan([Wanted.of(tree, files, tests) for tree in trees[1:]])
+            self._trials.plan([PlannedRun.of(tree, files, tests) for tree in trees[1:]])
             for piece, tree in zip(pair, trees, strict=True):
                 if (broken := self._broken(tree, passing, files, tests)) is not None:
                     piece.status, piece.tests = HunkStatus.NEEDED if broken else HunkStatus.NOT_NEEDED, broken

@@ -75,7 +75,7 @@ class Mentions:
 
 
 @dataclass(frozen=True)
-class Call:
+class CallInTest:
     arguments: Sequence[Tokens]
     is_compared: bool
 
@@ -100,7 +100,7 @@ class ProvingTests:
         """Setting it, as a test overrides a setting, is no reading."""
         return bool(re.search(rf"\b{re.escape(name)}\b(?! *=[^=])", self.text))
 
-    def calls(self, name: str) -> list[Call]:
+    def calls(self, name: str) -> list[CallInTest]:
         return [call for tokens in self._tokens for call in _calls(tokens, name, compared=False)]
 
     @cached_property
@@ -111,10 +111,10 @@ class ProvingTests:
             return []
 
 
-def _calls(tokens: Tokens, name: str, *, compared: bool) -> Iterator[Call]:
+def _calls(tokens: Tokens, name: str, *, compared: bool) -> Iterator[CallInTest]:
     for index, token in enumerate(tokens):
         callee = tokens[index - 1].text if index and token.text == "(" else ""
         if callee == name:
             following = "".join(one.text for one in tokens[index + 1 : index + 2] if not one.starts_line)
-            yield Call(split(token.inner), compared or bool(_COMPARES.search(following)))
+            yield CallInTest(split(token.inner), compared or bool(_COMPARES.search(following)))
         yield from _calls(token.inner, name, compared=bool(_COMPARES.search(callee)))

@@ -21,7 +21,7 @@ from pipeline.proof.lines import edited_line
 from pipeline.proof.projects import projects_to_run, which_projects
 from pipeline.proof.reports.report import plain
 from pipeline.proof.reruns import planned_reruns, rerun_proving_tests
-from pipeline.proof.second_sandbox import SecondSandbox, Wanted
+from pipeline.proof.second_sandbox import PlannedRun, SecondSandbox
 from pipeline.proof.source_change import ChangedFile, changed_files
 from pipeline.proof.split import Split, split_patch
 from pipeline.proof.strength import never_running_tree, with_strength
@@ -156,8 +156,8 @@ def _plan_ahead(
             also = [crashing] if functions else []
             trials.plan(planned_reruns(trials, trees.patched, trees.without_fix, run, tests, *also))
 
-    trials.plan([Wanted.of(trees.without_fix, files)], then=rerun)
-    trials.plan([Wanted.of(trees.old_tests, edited)])
+    trials.plan([PlannedRun.of(trees.without_fix, files)], then=rerun)
+    trials.plan([PlannedRun.of(trees.old_tests, edited)])
 
 
 def _with_line(flag: Flag, mirror: Mirror, trees: _Trees) -> Flag:

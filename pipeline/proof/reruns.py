@@ -7,7 +7,7 @@ Run alone it gets one more, and if it needs its neighbours two more, which toget
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from pipeline.proof.second_sandbox import Wanted
+from pipeline.proof.second_sandbox import PlannedRun
 from pipeline.proof.suite import can_choose_tests
 from pipeline.proof.trials import RERUNS, Trials, files_of
 from pipeline.runs.evidence import Outcome, SuiteResult
@@ -41,10 +41,10 @@ def rerun_proving_tests(
 
 def planned_reruns(
     trials: Trials, patched: str, without_fix: str, seen: SuiteResult, tests: Collection[str], *also: str
-) -> list[Wanted]:
+) -> list[PlannedRun]:
     alone = _worth_running_alone(trials, seen, tests)
     trees = [patched] * RERUNS + [without_fix] * (RERUNS + alone) + list(also)
-    return [Wanted.of(tree, files_of(seen, tests), tests if alone else None) for tree in trees]
+    return [PlannedRun.of(tree, files_of(seen, tests), tests if alone else None) for tree in trees]
 
 
 def _worth_running_alone(trials: Trials, seen: SuiteResult, tests: Collection[str]) -> bool:

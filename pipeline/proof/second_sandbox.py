@@ -12,7 +12,7 @@ from pipeline.runs.evidence import SuiteResult
 
 
 @dataclass(frozen=True)
-class Wanted:
+class PlannedRun:
     """One run of the tests. None stands for all."""
 
     tree: str
@@ -20,10 +20,12 @@ class Wanted:
     tests: frozenset[str] | None
 
     @staticmethod
-    def of(tree: str, files: Collection[str] | None, tests: Collection[str] | None = None) -> "Wanted":
-        return Wanted(tree, None if files is None else frozenset(files), frozenset(tests) if tests else None)
+    def of(tree: str, files: Collection[str] | None, tests: Collection[str] | None = None) -> "PlannedRun":
+        return PlannedRun(
+            tree, None if files is None else frozenset(files), frozenset(tests) if tests else None
+        )
 
-    def covers(self, other: "Wanted") -> bool:
+    def covers(self, other: "PlannedRun") -> bool:
         """A run of chosen tests never stands in for one of their files, nor the other way round."""
         pairs = (self.files, other.files), (self.tests, other.tests)
         return self.tree == other.tree and all(
@@ -34,15 +36,15 @@ class Wanted:
 class SecondSandbox:
     """Each result is handed over once, so a rerun is always a run of its own."""
 
-    def __init__(self, environment: Environment, run: Callable[[Workspace, Wanted], SuiteResult]) -> None:
+    def __init__(self, environment: Environment, run: Callable[[Workspace, PlannedRun], SuiteResult]) -> None:
         self._environment, self._run = environment, run
-        self._planned: list[tuple[Wanted, Future[SuiteResult]]] = []
+        self._planned: list[tuple[PlannedRun, Future[SuiteResult]]] = []
         self._thread = ThreadPoolExecutor(1, "proof")
         self._open = ExitStack()
         self._workspace: Workspace | None = None
         self._closing = False
 
-    def plan(self, runs: Sequence[Wanted], then: Callable[[SuiteResult], None] = lambda _: None) -> None:
+    def plan(self, runs: Sequence[PlannedRun], then: Callable[[SuiteResult], None] = lambda _: None) -> None:
         """Starts those that are not planned already. `then` is called in the other thread."""
         unmatched = [wanted for wanted, _ in self._planned]
         for wanted in runs:
@@ -51,7 +53,7 @@ class SecondSandbox:
             elif not self._closing:
                 self._planned.append((wanted, self._thread.submit(self._work, wanted, then)))
 
-    def take(self, wanted: Wanted, own: Workspace) -> SuiteResult | None:
+    def take(self, wanted: PlannedRun, own: Workspace) -> SuiteResult | None:
         """None unless it has been started. While it is under way, `own` gets on with the other runs."""
         entry = next((entry for entry in self._planned if entry[0].covers(wanted)), None)
         if entry is None:
@@ -74,7 +76,7 @@ class SecondSandbox:
         self._thread.submit(self._open.close)
         self._thread.shutdown()
 
-    def _work(self, wanted: Wanted, then: Callable[[SuiteResult], None]) -> SuiteResult:
+    def _work(self, wanted: PlannedRun, then: Callable[[SuiteResult], None]) -> SuiteResult:
         self._check()
         if self._workspace is None:
             self._workspace = self._open.enter_context(replace(self._environment, check=self._check).open())

@@ -16,7 +16,7 @@ from pipeline.proof.stack import with_tests
 
 _HEADER = re.compile(rb"(?m)^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
 _DOCUMENTATION = re.compile(
-    r"(?i)(?:.*/)?(?:docs?|documentation|\.changeset|\.github|changelog\.d|changes|news\w*)/.*"
+    r"(?i)(?:.*/)?(?:docs?|documentation|\.changeset|\.git\w+|changelog\.d|changes|news\w*)/.*"
     r"\.(?:md|mdx|rst|adoc)|(?:.*/)?docs?/.*\.(?:txt|png|svg|jpg|gif)"
     r"|(?:.*/)?(?:readme|changelog|changes|history|news|authors|contributors|licen[cs]e|notice)"
     r"(?:\.(?:md|rst|txt|adoc))?"

@@ -4,7 +4,7 @@ import posixpath
 import re
 from itertools import pairwise
 
-from pipeline.proof.mentions import Call, Mentions, ProvingTests, literal, word
+from pipeline.proof.mentions import CallInTest, Mentions, ProvingTests, literal, word
 from pipeline.proof.outline import Definition, Outline
 from pipeline.proof.source_change import ChangedFile, LineChange, stem_of
 from pipeline.proof.syntax import words
@@ -97,13 +97,13 @@ def _only_asserts(outline: Outline, function: Definition, failed_here: bool) -> 
     return bool(asserts and (failed_here or asserts.lastindex) and not _RETURNS_A_VALUE.search(text))
 
 
-def _is_given_only_literals(calls: list[Call]) -> bool:
+def _is_given_only_literals(calls: list[CallInTest]) -> bool:
     """Then it is what the tests try, as a validator is."""
     given = [one for call in calls for argument in call.arguments for one in words(argument)]
     return bool(given) and not any(one.isidentifier() for one in given)
 
 
-def _judges_other_code(calls: list[Call], path: str, mentions: Mentions) -> bool:
+def _judges_other_code(calls: list[CallInTest], path: str, mentions: Mentions) -> bool:
     """Whether it is only ever handed another file's result beside the wanted one, and has the last word."""
     if not calls or any(call.is_compared or len(call.arguments) < 2 for call in calls):
         return False

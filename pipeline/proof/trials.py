@@ -9,7 +9,7 @@ from pipeline.proof.compare import counterparts
 from pipeline.proof.compiled import restore_compiled
 from pipeline.proof.job import ROOT
 from pipeline.proof.planted import Plant
-from pipeline.proof.second_sandbox import SecondSandbox, Wanted
+from pipeline.proof.second_sandbox import PlannedRun, SecondSandbox
 from pipeline.proof.suite import run_suite
 from pipeline.runs.evidence import CaseKind, Outcome, SuiteResult
 
@@ -26,7 +26,7 @@ class Trials:
     timeout: float | None = None
     compiled: bytes = b""
     second: SecondSandbox | None = None
-    done: list[Wanted] = field(default_factory=list)
+    done: list[PlannedRun] = field(default_factory=list)
 
     def run(
         self,
@@ -38,16 +38,16 @@ class Trials:
     ) -> SuiteResult:
         if files is not None and not files:
             return SuiteResult()
-        wanted = Wanted.of(tree, files, tests)
+        wanted = PlannedRun.of(tree, files, tests)
         ahead = self.second.take(wanted, self.workspace) if self.second and not plants else None
         return ahead or self.run_in(self.workspace, wanted, plants)
 
-    def plan(self, runs: Sequence[Wanted], then: Callable[[SuiteResult], None] = lambda _: None) -> None:
+    def plan(self, runs: Sequence[PlannedRun], then: Callable[[SuiteResult], None] = lambda _: None) -> None:
         """Says what `run` will probably be asked for. Nothing but speed depends on it."""
         if self.second:
             self.second.plan([wanted for wanted in runs if wanted.files != frozenset()], then)
 
-    def run_in(self, workspace: Workspace, wanted: Wanted, plants: Sequence[Plant] = ()) -> SuiteResult:
+    def run_in(self, workspace: Workspace, wanted: PlannedRun, plants: Sequence[Plant] = ()) -> SuiteResult:
         workspace.show(wanted.tree)
         for plant in plants:
             workspace.sandbox.write(f"{ROOT}/{plant.path}", plant.content)

@@ -159,7 +159,8 @@ PYTHON_LIBRARY = {
 
 def test_a_pinned_git_dependency_is_fetched_by_the_host_once_allowed(site, host):
     library = Repo(site.folder / "dep", PYTHON_LIBRARY)
-    site.repo.commit({"requirements.txt": f"dep @ git+{host.url}/dep@{library.head}\n"})
+    needs = f"dep @ git+{host.url}/dep@{library.head}\n"
+    site.repo.commit({"requirements.txt": needs, "uses.py": "import dep\n"})
     library.commit({"dep.py": "print('later')\n"})
     with pytest.raises(SetupFailed, match=rf"needs {host.url}/dep.*`git_dependencies`"):
         site.prepare()

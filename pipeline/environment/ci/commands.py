@@ -14,15 +14,14 @@ _CLOSES = re.compile(r"(fi|done|esac|\})(\W|$)")
 _ASSIGNMENTS = re.compile(rf"(?:export\s+|(?:cross-)?env\s+)?((?:{ASSIGNMENT}(?:\s+|$))+)")
 _NEEDS_A_SHELL = re.compile(r"[$`|&<>(){}\n]")
 _QUOTED = re.compile(r"""'[^']*'|"[^"$`]*\"""")
-# These print, steer the shell, set an installer's own options, or report on coverage.
+# These print, steer the shell, or report on coverage.
 _NO_EFFECT = (
     r"(set|ls|pwd|env|printenv|sleep|which|true|uname|df|exit|then|else|fi|do|done|esac|\})( [^>]*)?"
-    r"|(echo|cat|printf) [^>]*|echo .*>> ?\S*GITHUB_(ENV|OUTPUT|STEP_SUMMARY)\}?"
+    r"|(echo|cat|printf) [^>]*|echo .*>> ?\S*[A-Z]_(ENV|OUTPUT|STEP_SUMMARY)\}?"
     r"|(\S+ ){1,3}(--version|-VV?)|\S+ (version|-v)"
     r"|(el)?if (\[|test ).*|(source|\.) \S*(activate|VENV)|(sudo )?apt(-get)? (-\S+ )*update( .*)?"
-    r"|(npm|pnpm|yarn|poetry) (config|env|ls)( .*)?|(python[\d.]* -m )?(pip (list|freeze)|site)( .*)?"
     r"|(python[\d.]* -m )?(coverage (combine|report|xml|html|lcov|erase)|codecov|coveralls)( .*)?"
-    r"|git config( --global)? core\.autocrlf false|go (env|clean -testcache)"
+    r"|git config( --global)? core\.autocrlf false"
 )
 _CHECKS = re.compile(
     r"(?i)lint|pre-commit|prek|type.?check|fmt|clippy|prettier"

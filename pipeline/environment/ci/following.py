@@ -171,7 +171,8 @@ def _is_covered(command: CiCommand, projects: Sequence[Project], stacks: Stacks)
         ours = {*known_tools(stacks), *(word for project in projects for word in project.words)}
         ours.update(name for project in projects for name in stacks.named(project.stack).ci.installers)
         return not step.doubt and bool(ours.intersection(step.versions))
-    return has_no_effect(command) or any(
+    idle = has_no_effect(command) or any(command.matches(stack.ci.idles) for stack in stacks)
+    return idle or any(
         command.matches(stacks.named(project.stack).ci.installs) or _is_part_of(project, command)
         for project in projects
     )

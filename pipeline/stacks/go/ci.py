@@ -14,6 +14,7 @@ _GOFMT = re.compile(r"\bgofmt((?: -[sdle]+)+)((?: (?:\.|[a-z][\w/-]*)(?=[\s)`]|$
 
 class GoCi(CiHabits):
     tests = r"(gotestsum|ginkgo|richgo test)( .*)?"
+    idles = r"go (env|clean -testcache)"
     installs = r"go (mod (download|verify)|(build|get)( -[vtd])* \./\.\.\.)"
     reserved = r"GO(?!OGLE|_)\w*|CGO_\w*"
 

@@ -27,6 +27,7 @@ _ONLY_REPORTS = (
 
 class NodeCi(CiHabits):
     tests = rf"npm t|(?!test (?!--)|coverage |\S*\.sh\b){_RUN}(test|cover|unit|ci:test)\S*( .*)?"
+    idles = r"(npm|pnpm|yarn) (config|env|ls)( .*)?"
     installs = (
         r"((npm(@\S+)?|bun) )?(ci|install|i)( --(?!legacy-peer-deps|force)[\w=-]+)*|yarn"
         r"|--(frozen-lockfile|immutable)( .*)?|corepack (enable|prepare|install)( .*)?"

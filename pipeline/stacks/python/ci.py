@@ -48,6 +48,7 @@ class PythonCi(CiHabits):
         rf"{_NO_TOX_CHECK}{_RUN}"
         r"(tox|nox|pytest|coverage run|hatch (test|run \S*(test|cov)\S*)|\S*runtests\.py)( .*)?"
     )
+    idles = r"(poetry (config|env)|(python[\d.]* -m )?(pip (list|freeze)|site))( .*)?"
     installs = (
         r"(python[\d.]* -m )?pipx? install( -U| --upgrade| pip| setuptools| wheel| uv| poetry| pytest"
         r"| ruff| black| flake8| isort| -e| \.)+|uv (python|tool) install .*|uv venv"
