@@ -220,7 +220,7 @@ class _RoutineReader:
 
     def _table(self, name: str, value: Tokens, at: _Position) -> None:
         """Each row of a table that a loop goes through stands for an assertion."""
-        rows = split(value[-1].inner) if value[-1].text in ("[", "{") or len(value) == 1 else []
+        rows = _rows(value)
         if at.routine.name == TOP:
             at = replace(at, routine=self._routine(name, value, at))
         for row in rows:
@@ -315,6 +315,16 @@ def _clauses_of(tokens: Tokens) -> Iterator[tuple[str, Tokens, Tokens]]:
         elif len(rest) < 100:
             heads = int(keyword.text != "else")
             yield keyword.text, rest[:heads], rest[heads:]
+
+
+def _rows(value: Tokens) -> list[Tokens]:
+    """Whatever is cast, frozen or called on a table, its rows stay its rows."""
+    value = split(value, ("as", "satisfies"))[0] if value[0].text not in ("as", "satisfies") else value
+    if value[0].text == "[" and [token.text for token in value[1:2]] == ["."]:
+        value = value[:1]
+    elif len(value) > 1 and value[-1].text == "(" and [token.text for token in value[-1].inner] == ["["]:
+        value = value[-1].inner
+    return split(value[-1].inner) if value[-1].text in ("[", "{") or len(value) == 1 else []
 
 
 def _title(tokens: Tokens) -> str:

@@ -148,6 +148,7 @@ HELPERS = "def same(got, want):\n    assert got == want\n"
 ROWS = "ROWS = [\n    (1, 2),\n    (3, 4),\n]\n\n"
 ROWS += "def test_rows():\n    for a, b in ROWS:\n        same(a + 1, b)\n"
 TWO = "def test_one():\n    assert count([2]) == 1\n\ndef test_none():\n    assert count([]) == 0\n"
+TYPED = "const rows = [[1, 2], [3, 4]];\nfor (const [a, b] of rows) { expect(a + 1).toBe(b) }\n"
 SOURCES = {"shop.py": "def label(name):\n    assert name\n", "shop.js": "", "shop.go": "", "Shop.java": ""}
 
 
@@ -157,7 +158,7 @@ def read(tmp_path_factory):
     files = {path: written(path) for path in FILES} | SOURCES
     files |= {"tests/helpers.py": HELPERS, "tests/test_rows.py": ROWS, "tests/test_far.py": "far(1)\n"}
     files |= {"testlib.py": HELPERS.replace("same", "far"), "old.py": 'CI = "pytest" in sys.modules\n'}
-    files |= {"tests/test_two.py": TWO}
+    files |= {"tests/test_two.py": TWO, "test/rows.ts": TYPED}
     mirror, base = Repo(folder / "repo", files).mirrored(folder / "mirror")
 
     def read(changes):
@@ -178,6 +179,10 @@ def read(tmp_path_factory):
         ({PY: written(PY, 'other(got, "Tea")')}, [("lost", PY, 6)]),
         ({"tests/test_rows.py": ROWS.replace("    (3, 4),\n", "")}, [("lost", "tests/test_rows.py", 3)]),
         ({"tests/test_rows.py": ROWS.replace("4),", "4), (5, 6)")}, []),
+        ({"tests/test_rows.py": ROWS.replace("= [", "= tuple([").replace("]\n", "])\n")}, []),
+        ({"test/rows.ts": TYPED.replace("];", "] as const;")}, []),
+        ({"test/rows.ts": TYPED.replace("];", "].reverse();")}, []),
+        ({"test/rows.ts": TYPED.replace(", [3, 4]];", "] as const;")}, [("lost", "test/rows.ts", 1)]),
         ({RUST: written(RUST, "")}, [("lost", RUST, 6)]),
         ({RUST: written(RUST).replace('assert!(name != "");', ""), "shop.py": "def label(name): ...\n"}, []),
         ({PY: written(PY).replace("\n", "\r\n"), GO: "\ufeff" + written(GO)}, []),
