@@ -27,7 +27,10 @@ _CLAUSES = {"if", "elif", "else", "for", "while", "try", "except", "catch", "fin
 _DECLARES = {"const", "let", "var"}
 _LEAVES = {"return", "continue", "break"}
 _ASSIGNMENT = re.compile(r"(?:[\w<>\[\]]+ |\w+\[\]|\w+<[\w,<>]*>)*([\w$]+)(?::[\w&\[\]<>,]+)?:?=(?![=>])")
-_LOOPED = re.compile(r"(?:\b(?:in|of|range) &?|\w : )(\w+)(?:\.\w+\(\))?(?:[:)]| \{)|\b(\w+)\.forEach\b")
+_LOOPED = re.compile(
+    r"(?:\b(?:in|of|range) &?|\w : )(\w+)(?:\.(?:items|values|entries|entrySet|keys|iter|into_iter)\(\))?"
+    r"(?:[:)]| \{)|\b(\w+)\.forEach\b"
+)
 _EMPTY = re.compile(r"(?:\b(?:in|of|range)|:) ?&?(?:\[\]|\(\)|range\(0\)|0\.\.0|.*\[:0\])$|^\[\]\.forEach")
 _CHECKING = re.compile(r"(?i)_*(?:assert|check|verify|expect|ensure|must|should|compare)")
 

@@ -92,9 +92,9 @@ class Upstreams:
 
     def stands_for(self, url: str) -> bool:
         """Whether a lock file's URL means "the registry": an upstream, or the default that they mirror."""
-        return any(Origin.of(upstream.url) == Origin.of(url) for upstream in self.all) or self._is_default(
-            url
-        )
+        if any(Origin.of(upstream.url) == Origin.of(url) for upstream in self.all):
+            return True
+        return self._is_default(url) or self._is_default(url.replace("http://", "https://", 1))  # an old lock
 
     def is_allowed_host(self, url: str) -> bool:
         origin = Origin.of(url)

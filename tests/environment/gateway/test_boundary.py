@@ -233,3 +233,11 @@ def test_a_bad_address_is_refused_in_settings(table):
 def test_a_password_in_a_url_becomes_a_secret():
     settings = GatewaySettings(pypi="https://user:made-up%20p%40ssword%2F1@mirror.test/simple")
     assert settings.pypi[0].password.get_secret_value() == PASSWORD and "made-up" not in repr(settings)
+
+
+@pytest.mark.full
+def test_an_old_locks_plain_address_of_the_public_registry_is_served_by_the_mirror(registries, start):
+    tarball, setup = registries.add_npm("thing"), start()
+    public = NodeEcosystem().default_urls()[0].replace("https://", "http://").rstrip("/")
+    url = locked_url(setup, f"{public}/thing/-/thing-1.0.0.tgz", tarball.integrity)
+    assert setup.get(url).content == tarball.data
