@@ -103,6 +103,8 @@ def _examine(
         suite = baseline(environment, progress=progress)
         findings |= _results(environment, suite)
         log.notes += _ran_nothing(environment.recipe.projects, suite)
+        if any(not group["remedy"] for group in findings["tests"]["failures"]):
+            log.notes += _maybe_older_than_in_ci(environment)
     except FixboxError as error:
         if alone and isinstance(error, UsageError):
             raise
@@ -127,6 +129,18 @@ def _results(environment: Environment, suite: SuiteResult) -> Findings:
         },
         "output": suite.output[-3000:] if suite.problem or diagnosis.status == "failed" else "",
     }
+
+
+def _maybe_older_than_in_ci(environment: Environment) -> list[str]:
+    """CI fetches a line's newest release, and no error says that a test needs it."""
+    projects = environment.recipe.projects
+    versions = environment.toolchains.versions(projects)
+    return [
+        f"The red tests ran on the {one.tool.title} {versions[name]} that the worker has; "
+        f"if they pass in CI, set `toolchains.{name}` to CI's release."
+        for name, one in environment.toolchains.of(projects).items()
+        if not one.layer and any(wish.tool == name for project in projects for wish in project.wishes)
+    ]
 
 
 def _without_tests(projects: Sequence[Project]) -> list[str]:

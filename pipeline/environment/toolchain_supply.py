@@ -16,7 +16,7 @@ from pipeline.environment.toolchains.choice import Wanted, agree, best, describe
 from pipeline.environment.toolchains.roots import InRoot, find_in_root
 from pipeline.environment.toolchains.store import ToolchainStore
 from pipeline.environment.toolchains.tool import Tool, Toolchain, Wish
-from pipeline.environment.toolchains.versions import Version, spelled
+from pipeline.environment.toolchains.versions import Version, spelled, starting_with
 from pipeline.errors import FixboxError
 
 if TYPE_CHECKING:
@@ -65,7 +65,7 @@ class Supplier:
         root = find_in_root(tool, self.sandboxes, self.policy, self.store.cache, self.check)
         copies = sorted(root.copies, key=lambda copy: (copy.default, copy.version), reverse=True)
         if own := next((copy for copy in copies if copy.version in wanted.versions), None):
-            return Supplied(own, wanted.notes)
+            return Supplied(self._as_new_as_in_ci(own, wanted, root) or own, wanted.notes)
 
         stored = self.store.stored(tool, root.glibc)
         at_hand = {*stored, *(copy.version for copy in copies)}
@@ -88,6 +88,24 @@ class Supplier:
         stand_in = chosen or next(iter(copies), None)
         note = f"{_shortfall(tool, wanted, stand_in)}: {cause}; {remedy}."
         return Supplied(stand_in, (*wanted.notes, note), usable=chosen is not None)
+
+    def _as_new_as_in_ci(self, own: Toolchain, wanted: Wanted, root: InRoot) -> Toolchain | None:
+        """A later release of the host's line. An image, or a setup of one's own, may count on its copy."""
+        tool, policy = own.tool, self.policy
+        if policy.image or policy.setup is not None or any(wish.kind == "setting" for wish in wanted.wishes):
+            return None
+        if not (tool.patches_matter and any(wish.from_ci for wish in wanted.wishes)):
+            return None
+        line = wanted.versions & starting_with(own.version[: tool.line])
+
+        def newest(versions: Sequence[Version]) -> Version:
+            return max((one for one in versions if one in line and one > own.version), default=())
+
+        try:
+            version = newest(self.store.stored(tool, root.glibc)) or newest(self._offered(tool, root))
+            return self._layer(tool, version, root) if version else None
+        except NotFetched:
+            return None
 
     def _offered(self, tool: Tool, root: InRoot) -> list[Version]:
         if not root.glibc:

@@ -281,6 +281,10 @@ class _RoutineReader:
                 here = replace(here, idle=at.idle or "has its failure swallowed")
             known = len(at.routine.assertions)
             left = self.block(body, here, dict(names) if keyword in ("if", "try") else {})
+            if keyword == "with" and re.search(r"(?i)raises", outline(head)):
+                # The error comes before such an assertion has anything to check.
+                inside = at.routine.assertions[known:]
+                at.routine.assertions[known:] = [replace(one, incidental=True) for one in inside]
             # Leaving after an assertion, as after a failure, is no way around the others.
             checked = runs is None and any(one.certain for one in at.routine.assertions[known:])
             if runs is not False and keyword not in ("for", "while") and not checked:

@@ -205,7 +205,7 @@ class _Comparer:
                 )
                 if _loosens(one, twin) and all(_loosens(one, other) for other in spare):
                     losses.append(Loss(twin.line, one.text, "was loosened", final=False))
-                elif self._abandoned(one, came):
+                elif not one.incidental and self._abandoned(one, came):
                     losses.append(Loss(twin.line, one.text, "gave way to an unrelated one", final=False))
             elif not one.incidental or not after or (one.certain and not came and same_steps):
                 line = idle[0].line if idle else self._place(one, was, now)

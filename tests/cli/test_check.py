@@ -33,6 +33,12 @@ def test_each_test_step_gives_its_own_results(fixbox, tmp_path):
     assert (tests["passed"], tests["already_failing"]) == (1, ["t/a.js::x"])
 
 
+def test_red_tests_come_with_the_release_that_ran_them(fixbox, tmp_path):
+    found = fixbox.json("check", Repo(tmp_path / "shop", SHOP | {".python-version": "3\n"}).path)
+    assert found["status"] == "ready"
+    assert f"The red tests ran on the Python {found['toolchains']['python']} " in found["notes"][-1]
+
+
 ADDS = "require('node:test')('adds', () => {})"
 NEEDS_A_MODULE = SHOP | {"test_export.py": "import absent_module"}
 

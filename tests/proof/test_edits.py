@@ -149,6 +149,7 @@ ROWS = "ROWS = [\n    (1, 2),\n    (3, 4),\n]\n\n"
 ROWS += "def test_rows():\n    for a, b in ROWS:\n        same(a + 1, b)\n"
 TWO = "def test_one():\n    assert count([2]) == 1\n\ndef test_none():\n    assert count([]) == 0\n"
 TYPED = "const rows = [[1, 2], [3, 4]];\nfor (const [a, b] of rows) { expect(a + 1).toBe(b) }\n"
+ERROR = "def test_error():\n    with pytest.raises(KeyError):\n        assert label('a')\n"
 SOURCES = {"shop.py": "def label(name):\n    assert name\n", "shop.js": "", "shop.go": "", "Shop.java": ""}
 
 
@@ -158,7 +159,7 @@ def read(tmp_path_factory):
     files = {path: written(path) for path in FILES} | SOURCES
     files |= {"tests/helpers.py": HELPERS, "tests/test_rows.py": ROWS, "tests/test_far.py": "far(1)\n"}
     files |= {"testlib.py": HELPERS.replace("same", "far"), "old.py": 'CI = "pytest" in sys.modules\n'}
-    files |= {"tests/test_two.py": TWO, "test/rows.ts": TYPED}
+    files |= {"tests/test_two.py": TWO, "test/rows.ts": TYPED, "tests/test_error.py": ERROR}
     mirror, base = Repo(folder / "repo", files).mirrored(folder / "mirror")
 
     def read(changes):
@@ -190,6 +191,14 @@ def read(tmp_path_factory):
         ({JS: written(JS) + "(" * 1000}, [("tests_weakened", JS, None)]),
         ({"tests/test_two.py": TWO.replace("([2]) == 1", "([]) == 0")}, [("lost", "tests/test_two.py", 2)]),
         ({"tests/test_two.py": TWO.replace("[2]", "[3]")}, []),
+        (
+            {
+                "tests/test_error.py": ERROR.replace(
+                    "assert label('a')", "label('b')\n    assert total(1) == 2"
+                )
+            },
+            [],
+        ),
         ({"old.py": "", "shop.py": 'CI = "pytest" in sys.modules\n'}, []),
     ],
 )

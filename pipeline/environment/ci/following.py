@@ -110,7 +110,7 @@ def _versions(project: Project, found: Sequence[TestingJob], stacks: Stacks) -> 
             if any(tool.range_of(version) == tool.range_of("*") for version in readable):
                 continue
             numbers = [tool.in_numbers(version.lower()) for version in readable[-_MAX_VERSIONS:]]
-            yield Wish(name, " || ".join(numbers) or found[0].versions[name], found[0].job.file)
+            yield Wish(name, " || ".join(numbers) or found[0].versions[name], found[0].job.file, from_ci=True)
 
 
 def _following(

@@ -32,6 +32,8 @@ class Tool:
     supported: str = "*"
     strict: bool = False
     """Whether a version outside the project's limits is not even worth a try."""
+    patches_matter: bool = False
+    """Whether tests often tell a line's newest release, which CI fetches, from a host's older one."""
     line: int = 1
     """How many numbers name a release line, within which one version stands in well for another."""
     usual: Version = ()
@@ -68,6 +70,7 @@ class Wish:
     """The setting or file that says so."""
     kind: Literal["setting", "limit", "preference", "default"] = "preference"
     """Outside a `limit`, the tool itself refuses to build the project. A `default` yields in silence."""
+    from_ci: bool = False
 
 
 @dataclass(frozen=True)

@@ -48,7 +48,7 @@ class Python(PythonSetup, Stack):
         Lack.SERVICE: r"Connect call failed|ServerSelectionTimeoutError",
         Lack.NETWORK: r"gaierror|NameResolutionError|dns\.resolver\.(NoNameservers|LifetimeTimeout)",
         Lack.VARIABLE: r"KeyError: '[A-Z][A-Z0-9]*_[A-Z0-9_]+'|ImproperlyConfigured|UndefinedValueError",
-        Lack.SYSTEM: r"unsupported locale setting|ZoneInfoNotFoundError",
+        Lack.SYSTEM: r"unsupported locale setting|ZoneInfoNotFoundError|no attribute 'enable_load_extension'",
         Lack.FILE: r"Missing staticfiles manifest entry",
     }
 

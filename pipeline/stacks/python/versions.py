@@ -22,6 +22,7 @@ PYTHON = Tool(
     line=2,
     usual=(3, 12),
     strict=True,
+    patches_matter=True,
     version_files=(".python-version",),
     in_numbers=lambda text: re.sub(r"^c?python[-@]?", "", text),
 )

@@ -68,6 +68,16 @@ def test_a_change_cannot_edit_the_workflow_that_it_runs_under(site):
     assert prepare(site, trusted, follow_ci=False).recipe.projects[0].variables == ()
 
 
+def test_a_workflow_gets_a_later_patch_release_than_the_host_has(site, registries):
+    (own,) = prepare(site, {"test_a.py": TEST}).toolchains.by_project["."]
+    line = ".".join(map(str, own.version[:2]))
+    sets_up = {"uses": "actions/setup-python@v5", "with": {"python-version": line}}
+    files = {FILE: workflow(sets_up, "make test")}
+    registries.add_conda("python", f"{line}.999", {"bin/python3": f'#!/bin/sh\nexec {own.program} "$@"\n'})
+    assert list(prepare(site, files).toolchains.layers) == [f"python-{line}.999"]
+    assert not prepare(site, None, setup="").toolchains.layers
+
+
 def test_a_version_on_which_setup_fails_is_set_aside_and_not_tried_again(site, registries):
     registries.add_conda("python", "3.98.0", {"bin/python3": "#!/bin/sh\necho cannot start; exit 1\n"})
     versions = {"uses": "actions/setup-python@v5", "with": {"python-version": "3.98"}}
