@@ -26,12 +26,12 @@ def picked(document: dict[str, Any], paths: str) -> dict[str, Any]:
 
 
 def manifests_in(root: Folder, stacks: Stacks) -> list[str]:
-    return _manifests((path for path, entry in root.entries.items() if entry.mode != SUBMODULE), stacks)
+    return manifests_among((path for path, entry in root.entries.items() if entry.mode != SUBMODULE), stacks)
 
 
 def dependency_changes(mirror: Mirror, old: str, new: str, stacks: Stacks) -> list[str]:
     """The files whose dependencies differ. A new version number, script or tool option is no difference."""
-    paths = _manifests(mirror.changed_entries(old, new), stacks)
+    paths = manifests_among(mirror.changed_entries(old, new), stacks)
     return [path for path in paths if _read(mirror, old, path, stacks) != _read(mirror, new, path, stacks)]
 
 
@@ -67,7 +67,7 @@ def _readers(stacks: Stacks) -> dict[str, Callable[[str], object]]:
     return {**{names: read for stack in stacks for names, read in stack.dependency_files.items()}, **_OTHERS}
 
 
-def _manifests(paths: Iterable[str], stacks: Stacks) -> list[str]:
+def manifests_among(paths: Iterable[str], stacks: Stacks) -> list[str]:
     manifest = re.compile(rf"(?:^|/)(?:{'|'.join(_readers(stacks))})$")
     return [path for path in paths if manifest.search(path) and not _SAMPLE_DATA.search(path)]
 

@@ -21,7 +21,7 @@ _NO_EFFECT = (
     r"|(\S+ ){1,3}(--version|-VV?)|\S+ (version|-v)"
     r"|(el)?if (\[|test ).*|(source|\.) \S*(activate|VENV)|(sudo )?apt(-get)? (-\S+ )*update( .*)?"
     r"|(python[\d.]* -m )?(coverage (combine|report|xml|html|lcov|erase)|codecov|coveralls)( .*)?"
-    r"|git config( --global)? core\.autocrlf false"
+    r"|\{|(for|while|case) .*|git config( --global)? core\.autocrlf false"
 )
 _CHECKS = re.compile(
     r"(?i)lint|pre-commit|prek|type.?check|fmt|clippy|prettier"

@@ -23,6 +23,7 @@ from pipeline.environment.ci.unfolding import Unfolder
 from pipeline.environment.ci_jobs import Ci, CiJob
 from pipeline.environment.detect import detect
 from pipeline.environment.detection.folder import Folder
+from pipeline.environment.manifests import manifests_among
 from pipeline.environment.recipe import Project, Recipe
 from pipeline.environment.stack import Stacks
 from pipeline.environment.toolchain_wishes import known_tools
@@ -200,6 +201,8 @@ def _prepares(
     paths = [posixpath.normpath(posixpath.join(command.folder, word)) for word in arguments if word != "-p"]
     if not paths or any(re.match(r"/|\.\.|(.*/)?([-~]|\.git(/|$))", path) for path in paths):
         return False
+    if manifests_among(paths[-1:], stacks):
+        return False  # setup has not installed from it
     # A tracked file that is written over would turn up in every patch.
     if program == "cp" and len(paths) == 2:
         return paths[0] in root.entries and paths[1] not in root.entries and not (root / paths[1]).entries

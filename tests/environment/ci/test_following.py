@@ -78,6 +78,7 @@ def test_tests_get_the_variables_but_none_that_is_secret_or_steers_a_tool(follow
         (NODE, "npm run generate", "(npm run generate || true)"),
         (NODE, "npx prisma generate", "(npx prisma generate || true)"),
         (PYTHON, "cp .env.example requirements.txt", None),
+        (PYTHON, "cp .env.example uv.lock", None),
         (PYTHON, "cp .env.example ../.env", None),
         (PYTHON, "cp .env.example .git/config", None),
         (PYTHON, "python manage.py migrate ${{ github.head_ref }}", None),
