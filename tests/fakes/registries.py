@@ -139,8 +139,8 @@ class Registries:
         }
         self.python_files.setdefault(name, []).append(listed)
 
-    def add_npm(self, name, version="1.0.0", files=None, dependencies=None):
-        manifest = {"name": name, "version": version, "dependencies": dependencies or {}}
+    def add_npm(self, name, version="1.0.0", files=None, dependencies=None, **fields):
+        manifest = {"name": name, "version": version, "dependencies": dependencies or {}} | fields
         data = packages.npm_tarball(manifest, files or {"index.js": "module.exports = 42;\n"})
         published = self._publish(f"/npm/{name}/-/{name.rpartition('/')[2]}-{version}.tgz", data)
         dist = {"tarball": published.url, "integrity": published.integrity}

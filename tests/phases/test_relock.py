@@ -58,10 +58,9 @@ def test_a_workspaces_lock_joins_once_and_no_install_script_writes_it(own_world,
     old = registries.add_npm("old")
     registries.add_npm("old", "1.1.0")
     script = {"scripts": {"postinstall": f"echo ran > ran; echo from-a-script >> /workspace/{LOCK}"}}
-    manifest = json.dumps({"name": "new", "version": "1.0.0"} | script)
     index = "require('fs').readFileSync(__dirname + '/ran'); module.exports = 42;"
-    new = registries.add_npm("new", files={"package.json": manifest, "index.js": index})
-    registries.npm_documents["new"]["versions"]["1.0.0"] |= script | {"hasInstallScript": True}
+    new = registries.add_npm("new", files={"index.js": index}, **script)
+    registries.npm_documents["new"]["versions"]["1.0.0"] |= {"hasInstallScript": True}
     world = own_world(env=registries.env("npm"), config='[repositories."*"]\ngates.publish = "always"\n')
     world.patience = 500
     repository = world.hub.repository("acme/shop", workspace(old=old))

@@ -26,7 +26,10 @@ _ONLY_REPORTS = (
 
 
 class NodeCi(CiHabits):
-    tests = rf"npm t|(?!test (?!--)|coverage |\S*\.sh\b){_RUN}(test|cover|unit|ci:test)\S*( .*)?"
+    tests = (
+        rf"npm t|(?!test (?!--)|coverage |\S*\.sh\b){_RUN}(test|cover|unit|ci:test)\S*( .*)?"
+        r"|(nyc|c8) (-\S+ )*(npm|pnpm|yarn) (run )?test"
+    )
     idles = r"(npm|pnpm|yarn) (config|env|ls)( .*)?"
     installs = (
         r"((npm(@\S+)?|bun) )?(ci|install|i)( --(?!legacy-peer-deps|force)[\w=-]+)*|yarn"

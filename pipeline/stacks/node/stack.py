@@ -70,6 +70,8 @@ class Node(NodeSetup, Stack):
 
     def write_test(self, test: FailingTest, path: str, text: str, runner: str) -> str | None:
         name, left, right = test.name, test.left, test.right
+        if re.search(r"-d\.[cm]?tsx?$", path):
+            return None  # a test of types is only compiled, so the planted one would pass
         if tape := re.search(r"""(\w+)\s*(?:=\s*require\(|from\s*)['"]tape['"]""", text):
             return f";{tape[1]}('{name}', function (t) {{ t.equal({left}, {right}); t.end(); }});"
         call = re.search(r"^\s*(?:await )?(it|test)\(", text, re.MULTILINE)

@@ -41,6 +41,8 @@ class Plan:
     """Each test step, after whatever the script does between it and the one before."""
     elsewhere: list[Step] = field(default_factory=list)
     left_out: list[Step] = field(default_factory=list)
+    installs: list[str] = field(default_factory=list)
+    """These need the registry, so they belong to setup."""
 
 
 def plan_of(folder: Folder, steps: list[Step], stacks: Stacks) -> Plan:
@@ -53,6 +55,9 @@ def plan_of(folder: Folder, steps: list[Step], stacks: Stacks) -> Plan:
         elif call and any(re.search(r"test|spec|unit|cover", name) for name in call.scripts):
             plan.elsewhere.append(step)
         elif _only_checks(folder, step, line):
+            continue
+        elif re.fullmatch(r"lerna bootstrap( --[\w-]+)*", line):
+            plan.installs.append(f"{line} --npm-client=npm")  # the one client that is sure to be there
             continue
         elif _NEEDS_MORE.fullmatch(line):
             plan.left_out.append(step)
