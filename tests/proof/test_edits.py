@@ -150,6 +150,7 @@ ROWS += "def test_rows():\n    for a, b in ROWS:\n        same(a + 1, b)\n"
 TWO = "def test_one():\n    assert count([2]) == 1\n\ndef test_none():\n    assert count([]) == 0\n"
 TYPED = "const rows = [[1, 2], [3, 4]];\nfor (const [a, b] of rows) { expect(a + 1).toBe(b) }\n"
 ERROR = "def test_error():\n    with pytest.raises(KeyError):\n        assert label('a')\n"
+TITLED = "for (const t of all) { test(t.input.toString(), () => { expect(f(t.input)).toBe(t.out) }) }\n"
 SOURCES = {"shop.py": "def label(name):\n    assert name\n", "shop.js": "", "shop.go": "", "Shop.java": ""}
 
 
@@ -160,6 +161,7 @@ def read(tmp_path_factory):
     files |= {"tests/helpers.py": HELPERS, "tests/test_rows.py": ROWS, "tests/test_far.py": "far(1)\n"}
     files |= {"testlib.py": HELPERS.replace("same", "far"), "old.py": 'CI = "pytest" in sys.modules\n'}
     files |= {"tests/test_two.py": TWO, "test/rows.ts": TYPED, "tests/test_error.py": ERROR}
+    files |= {"test/titled.ts": TITLED}
     mirror, base = Repo(folder / "repo", files).mirrored(folder / "mirror")
 
     def read(changes):
@@ -184,6 +186,7 @@ def read(tmp_path_factory):
         ({"test/rows.ts": TYPED.replace("];", "] as const;")}, []),
         ({"test/rows.ts": TYPED.replace("];", "].reverse();")}, []),
         ({"test/rows.ts": TYPED.replace(", [3, 4]];", "] as const;")}, [("lost", "test/rows.ts", 1)]),
+        ({"test/titled.ts": TITLED.replace("t.input.toString()", "JSON.stringify(t.input)")}, []),
         ({RUST: written(RUST, "")}, [("lost", RUST, 6)]),
         ({RUST: written(RUST).replace('assert!(name != "");', ""), "shop.py": "def label(name): ...\n"}, []),
         ({PY: written(PY).replace("\n", "\r\n"), GO: "\ufeff" + written(GO)}, []),

@@ -21,7 +21,7 @@ DIALECT = Dialect(
     assertion=r"(?:^|[ >&])(?:assert\w*|(?:chai\.)?expect\w*)(?:\.\w+)*(?:<.*>)?\(\)"
     r"|\.should\b|\)\.expect\w*\(\)"
     r"|(?:^|[ >])(?:t|st|tt|s2t|test)\.(?!end|plan|test|log|comment|skip|todo|mock|pass|teardown|after|before"
-    r"|diagnostic|timeout|context|on\b)[\w.]+\(\)$"
+    r"|diagnostic|timeout|context|on\b|toString)(?:assert\.)?\w+\(\)$"
     r"|^(?:strictEqual|deepStrictEqual|deepEqual|equal|ok|throws)\(\)$",
     failure=r"^(?:assert\.|t\.|expect\.)?fail\(\)$|^throw new (?:assert\.)?AssertionError",
     incidental=r"\.ifError\(\)$",

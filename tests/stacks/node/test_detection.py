@@ -3,7 +3,10 @@ import json
 import pytest
 
 from pipeline.environment.detection.folder import Folder
+from pipeline.proof.planted import plant_in
+from pipeline.runs.evidence import SuiteResult
 from pipeline.stacks.node.managers import package_managers
+from pipeline.wiring import stacks
 from tests.repos import tree_with
 
 NPM = "npm install --ignore-scripts && npm rebuild"
@@ -71,6 +74,20 @@ MEMBERS = {
 def test_node_tests_run_alone(recipe, scripts, test, runner):
     (project,) = recipe({"package.json": json.dumps({"scripts": scripts})}).projects
     assert (project.stack, project.setup, project.test, project.runner) == ("node", None, test, runner)
+
+
+def test_lerna_installs_during_setup(recipe):
+    files = {
+        "package.json": package("tape t.js", {"pretest": "lerna bootstrap"}, devDependencies={"lerna": "2"})
+    }
+    (project,) = recipe(files).projects
+    assert (project.setup, project.build) == (f"{NPM} && lerna bootstrap --npm-client=npm", None)
+
+
+@pytest.mark.parametrize(("path", "planted"), [("a.test.ts", True), ("a.test-d.ts", False)])
+def test_a_test_of_types_gets_no_planted_test(path, planted):
+    text = b"test('a', () => {})\n"
+    assert bool(plant_in(path, text, stacks().named("node"), runner="vitest", taken=SuiteResult())) is planted
 
 
 def test_node_code_that_is_compiled_is_built_before_each_test_run(recipe):
