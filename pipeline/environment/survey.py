@@ -21,7 +21,7 @@ from pipeline.environment.stack import Stacks
 from pipeline.environment.toolchain_wishes import with_wishes
 from pipeline.git.mirror import SUBMODULE, Mirror
 
-_DETECTION = 5
+_DETECTION = 6
 """Raise this when detection changes. Layers whose commands stay the same are kept."""
 _COMMANDS = {"setup", "build", "test", "report", "autofix", "lint", "services", "projects", "toolchains"}
 

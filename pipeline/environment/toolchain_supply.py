@@ -65,7 +65,8 @@ class Supplier:
         root = find_in_root(tool, self.sandboxes, self.policy, self.store.cache, self.check)
         copies = sorted(root.copies, key=lambda copy: (copy.default, copy.version), reverse=True)
         if own := next((copy for copy in copies if copy.version in wanted.versions), None):
-            return Supplied(self._as_new_as_in_ci(own, wanted, root) or own, wanted.notes)
+            newer = any(wish.from_ci for wish in wishes) and self._as_new_as_in_ci(own, wanted, root)
+            return Supplied(newer or own, wanted.notes)
 
         stored = self.store.stored(tool, root.glibc)
         at_hand = {*stored, *(copy.version for copy in copies)}
@@ -93,8 +94,6 @@ class Supplier:
         """A later release of the host's line. An image, or a setup of one's own, may count on its copy."""
         tool, policy = own.tool, self.policy
         if policy.image or policy.setup is not None or any(wish.kind == "setting" for wish in wanted.wishes):
-            return None
-        if not (tool.patches_matter and any(wish.from_ci for wish in wanted.wishes)):
             return None
         line = wanted.versions & starting_with(own.version[: tool.line])
 

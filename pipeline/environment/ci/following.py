@@ -101,8 +101,10 @@ def _where_ci_tests(
 
 def _versions(project: Project, found: Sequence[TestingJob], stacks: Stacks) -> Iterable[Wish]:
     """Any version that CI tests on will do, so a matrix seldom costs a download."""
-    tools = known_tools(stacks)
+    tools, file = known_tools(stacks), found[0].job.file
     own = {name for tool in stacks.named(project.stack).tools[:1] for name in (tool.name, *tool.runs_on)}
+    # Whether or not its version can be read, CI fetches a late release.
+    unsaid = own & {name for command in found[0].before for name in command.step.versions}
     for name in found[0].versions:
         tool = tools.get(name)
         if tool and (name in own or project.words.intersection(tool.programs)):
@@ -111,7 +113,11 @@ def _versions(project: Project, found: Sequence[TestingJob], stacks: Stacks) -> 
             if any(tool.range_of(version) == tool.range_of("*") for version in readable):
                 continue
             numbers = [tool.in_numbers(version.lower()) for version in readable[-_MAX_VERSIONS:]]
-            yield Wish(name, " || ".join(numbers) or found[0].versions[name], found[0].job.file, from_ci=True)
+            yield Wish(
+                name, " || ".join(numbers) or found[0].versions[name], file, from_ci=tool.patches_matter
+            )
+            unsaid.discard(name)
+    yield from (Wish(name, "*", file, "default", True) for name in unsaid if tools[name].patches_matter)
 
 
 def _following(

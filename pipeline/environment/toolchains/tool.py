@@ -71,6 +71,7 @@ class Wish:
     kind: Literal["setting", "limit", "preference", "default"] = "preference"
     """Outside a `limit`, the tool itself refuses to build the project. A `default` yields in silence."""
     from_ci: bool = False
+    """Asks for as late a patch release as CI would fetch."""
 
 
 @dataclass(frozen=True)

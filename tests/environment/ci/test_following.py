@@ -14,7 +14,7 @@ from tests.environment.ci.workflows import FILE, GO, LIBRARY, NODE, POSTGRES, PY
         (PYTHON, [sets_up("python", "3.9"), "scripts/test"], {"python": "3.9"}),
         (PYTHON, [sets_up("python", "3.9"), "test -f README.md"], {}),
         (PYTHON, [sets_up("python", "3.9"), "pip install pytest tox"], {}),
-        (PYTHON, [sets_up("python", "${{ vars.PYTHON }}"), "pytest"], {}),
+        (PYTHON, [sets_up("python", "${{ vars.PYTHON }}"), "pytest"], {"python": "*"}),
         (NODE, [sets_up("node", "18.x"), "yarn test --ci"], {"node": "18.x"}),
         (NODE, [sets_up("node", "18.x"), "pnpm -r test"], {"node": "18.x"}),
         (NODE, [sets_up("node", "18.x"), "npm run test:ci"], {"node": "18.x"}),
