@@ -27,7 +27,7 @@ from pipeline.proof.trials import Trials, files_of
 from pipeline.runs.evidence import CaseKind, CaseResult, Proof, Strength
 
 Failures = Callable[[str], Mapping[str, CaseResult]]
-"""Runs the proving tests on a tree, and gives those that fail."""
+"""Runs the proving tests on a tree, and gives those that fail or get no result."""
 
 
 def with_strength(
@@ -47,7 +47,9 @@ def with_strength(
         trials.progress("Checking that the tests run the changed code")
         run = trials.run(tree, own_files, proof.fixed if alone else None)
         cases = counterparts(only(after, proof.fixed), run)
-        return {test: case for test, case in cases.items() if failed(cases, test)}
+        # A crash can end the run before a test has its turn, and that is no pass.
+        unseen = {test: after.cases[test] for test in proof.fixed if test not in cases}
+        return unseen | {test: case for test, case in cases.items() if failed(cases, test)}
 
     failures = {test: proof.failures[test] for test in proof.fixed if test in proof.failures}
     paths = list(dict.fromkeys([*sorted(own_files or ()), *findings.changed_tests]))

@@ -51,6 +51,15 @@ def test_a_go_test_that_does_not_compile_on_the_base_and_runs_nothing_is_weak(mo
     assert (proof.strength, "`Version` to be there" in proof.doubts[0]) == ("weak", True)
 
 
+def test_a_proving_test_that_a_panic_keeps_from_running_has_not_passed(module):
+    first = 't.Run("any", func(t *testing.T) { _ = 1 / Answer() })'
+    body = f'{first}; t.Run("all", func(t *testing.T) {{ if Answer() != 42 {{ t.Fail() }} }})'
+    proof = module.prove(
+        module.edit("shop.go", " - 1", ""), {"exact_test.go": go_test("shop", "Exact", body)}
+    )
+    assert (proof.fixed, proof.strength) == (("example.test/shop.TestExact/all",), "strong")
+
+
 def test_a_hanging_test_is_named(module):
     result = module.suite({"hang_test.go": go_test("shop", "Hangs", "for {}")}, timeout=20)
     assert result.hanging == ("example.test/shop.TestHangs",)
