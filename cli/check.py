@@ -139,7 +139,7 @@ def _maybe_older_than_in_ci(environment: Environment) -> list[str]:
         f"The red tests ran on the {one.tool.title} {versions[name]} that the worker has; "
         f"if they pass in CI, set `toolchains.{name}` to CI's release."
         for name, one in environment.toolchains.of(projects).items()
-        if not one.layer and any(wish.tool == name for project in projects for wish in project.wishes)
+        if not one.layer and any(wish.tool == name and wish.source for p in projects for wish in p.wishes)
     ]
 
 
