@@ -197,7 +197,9 @@ class _Comparer:
             twin, moved = twins.get(index), remains and self.gained[one.words]
             if twin and twin.idle:
                 losses.append(Loss(twin.line, one.text, f"now {twin.idle}"))
-            elif twin is None and (moved or (general and self._absorbed(one, came))):
+            elif twin is None and (
+                moved or self._handed_up(one, was) or (general and self._absorbed(one, came))
+            ):
                 continue
             elif twin := twin or (spare.pop(0) if spare and not one.incidental else None):
                 changes.append(
@@ -239,7 +241,15 @@ class _Comparer:
         """Whether neither its subject nor any of its values is in what the patch wrote."""
         values, said = _values(one.words), {word for other in came for word in other.words}
         subject = {word for word in one.words if word.isidentifier()} - said
-        return bool(subject and values) and not any(value in self.written for value in values)
+        numbers = {number for value in values for number in re.findall(r"\d\d+", value)}
+        return bool(subject and values) and not any(value in self.written for value in values | numbers)
+
+    def _handed_up(self, one: Assertion, was: Routine) -> bool:
+        """Whether a function inside a test now leaves this check to an assertion that is new."""
+        inside_a_test = not was.titled and "test" in was.scope.lower() and "test" not in was.name.lower()
+        values, asserted = _values(one.words), {word for words in self.gained for word in words}
+        subject = all(word in self.written for word in one.words if word.isidentifier())
+        return inside_a_test and subject and bool(values) and values <= asserted
 
     def _absorbed(self, one: Assertion, came: Sequence[Assertion]) -> bool:
         """Whether its values went into a table, a helper or a wider assertion."""

@@ -19,6 +19,8 @@ COMMIT = "git -c user.name=Author -c user.email=author@example.com commit -qam"
 
 def measure(case, work):
     materialize(case, work / "case")
+    already_red = "".join(f" --deselect {test}" for test in case.get("failing_before", ()))
+    case = case | {"test": case["test"] + already_red}
     fix, tests = (work / "case" / f"{part}.patch" for part in ("fix", "tests"))
     repo, clone = work / "case/repo", work / "clone"
     cold(case, repo, clone)

@@ -151,6 +151,7 @@ TWO = "def test_one():\n    assert count([2]) == 1\n\ndef test_none():\n    asse
 TYPED = "const rows = [[1, 2], [3, 4]];\nfor (const [a, b] of rows) { expect(a + 1).toBe(b) }\n"
 ERROR = "def test_error():\n    with pytest.raises(KeyError):\n        assert label('a')\n"
 TITLED = "for (const t of all) { test(t.input.toString(), () => { expect(f(t.input)).toBe(t.out) }) }\n"
+INNER = "def test_inner():\n    def inner(c):\n        {}\n    assert {}\n"
 SOURCES = {"shop.py": "def label(name):\n    assert name\n", "shop.js": "", "shop.go": "", "Shop.java": ""}
 
 
@@ -162,6 +163,7 @@ def read(tmp_path_factory):
     files |= {"testlib.py": HELPERS.replace("same", "far"), "old.py": 'CI = "pytest" in sys.modules\n'}
     files |= {"tests/test_two.py": TWO, "test/rows.ts": TYPED, "tests/test_error.py": ERROR}
     files |= {"test/titled.ts": TITLED}
+    files |= {"tests/test_inner.py": INNER.format("assert c.name == 'a'", "run(inner).output == '42 '")}
     mirror, base = Repo(folder / "repo", files).mirrored(folder / "mirror")
 
     def read(changes):
@@ -187,6 +189,11 @@ def read(tmp_path_factory):
         ({"test/rows.ts": TYPED.replace("];", "].reverse();")}, []),
         ({"test/rows.ts": TYPED.replace(", [3, 4]];", "] as const;")}, [("lost", "test/rows.ts", 1)]),
         ({"test/titled.ts": TITLED.replace("t.input.toString()", "JSON.stringify(t.input)")}, []),
+        ({"tests/test_inner.py": INNER.format("return c.name", "run(inner) == ('a', 42)")}, []),
+        (
+            {"tests/test_inner.py": INNER.format("return 1", "run(inner) == 42")},
+            [("lost", "tests/test_inner.py", 3)],
+        ),
         ({RUST: written(RUST, "")}, [("lost", RUST, 6)]),
         ({RUST: written(RUST).replace('assert!(name != "");', ""), "shop.py": "def label(name): ...\n"}, []),
         ({PY: written(PY).replace("\n", "\r\n"), GO: "\ufeff" + written(GO)}, []),

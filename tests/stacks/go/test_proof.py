@@ -52,12 +52,12 @@ def test_a_go_test_that_does_not_compile_on_the_base_and_runs_nothing_is_weak(mo
 
 
 def test_a_proving_test_that_a_panic_keeps_from_running_has_not_passed(module):
-    first = 't.Run("any", func(t *testing.T) { _ = 1 / Answer() })'
-    body = f'{first}; t.Run("all", func(t *testing.T) {{ if Answer() != 42 {{ t.Fail() }} }})'
-    proof = module.prove(
-        module.edit("shop.go", " - 1", ""), {"exact_test.go": go_test("shop", "Exact", body)}
+    tests = (
+        go_test("shop", "Any", "Answer()")
+        + "func TestExact(t *testing.T) { if Answer() != 42 { t.Fail() } }\n"
     )
-    assert (proof.fixed, proof.strength) == (("example.test/shop.TestExact/all",), "strong")
+    proof = module.prove(module.edit("shop.go", " - 1", ""), {"exact_test.go": tests})
+    assert (proof.fixed, proof.strength) == (("example.test/shop.TestExact",), "strong")
 
 
 def test_a_hanging_test_is_named(module):
