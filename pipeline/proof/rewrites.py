@@ -31,9 +31,19 @@ def compare_routines(
     gained = _keys(runs) - _keys(old)
     comparer = _Comparer(gained, written, deadline)
     bodies = {_body(one) for one in old if _live(one)}
-    edits = [_unless_a_copy(comparer.edit(was, now), was, now, bodies) for was, now in pairs]
+    # A test may hand its name to a new one, and live on under another.
+    renamed = {(one.path, one.scope, _body(one)): one for one in added if one.titled or _is_a_test(one)}
+    edits = []
+    for was, now in pairs:
+        edit = _unless_a_copy(comparer.edit(was, now), was, now, bodies)
+        heir = renamed.get((was.path, was.scope, _body(was))) if edit.losses else None
+        edits.append(replace(edit, losses=()) if heir else edit)
     edits += [comparer.successor(was, added) for was in removed]
     return edits
+
+
+def _is_a_test(routine: Routine) -> bool:
+    return routine.name.startswith(("test_", "Test")) or routine.words[:2] == ("@", "Test")
 
 
 def _body(routine: Routine) -> tuple[str, ...]:

@@ -203,6 +203,14 @@ def read(tmp_path_factory):
         ({"tests/test_two.py": TWO.replace("[2]", "[3]")}, []),
         (
             {
+                "tests/test_two.py": TWO.replace(
+                    "one():", "one():\n    assert size(a) == 7\n\ndef test_old():"
+                )
+            },
+            [],
+        ),
+        (
+            {
                 "tests/test_error.py": ERROR.replace(
                     "assert label('a')", "label('b')\n    assert total(1) == 2"
                 )
