@@ -14,5 +14,11 @@ class ModelSettings(Section):
     """Which API an `openai:` model speaks. `auto` is Responses at OpenAI, Chat Completions at any URL."""
     context_tokens: PositiveInt = 120_000
     """Old command output is trimmed to keep the transcript under this."""
+    vision: bool | None = None
+    """Whether the model is shown a request's screenshots. Unset, it is unless `url` is set."""
     reply_tokens: PositiveInt = 16_000
     timeout_seconds: PositiveFloat = 600
+
+    @property
+    def sees_images(self) -> bool:
+        return bool(self.name) and (not self.url if self.vision is None else self.vision)

@@ -9,6 +9,12 @@ from pipeline.runs.evidence import Proof, SuiteResult, Usage
 
 
 @dataclass(frozen=True)
+class Screenshot:
+    media_type: str
+    data: bytes
+
+
+@dataclass(frozen=True)
 class Assignment:
     request: str
     """Already cleaned, and still untrusted: a prompt must fence it."""
@@ -23,6 +29,13 @@ class Assignment:
     attempt: int = 1
     rejected: Proof | None = None
     """Why the previous attempt, whose patch is still in the workspace, was not accepted."""
+    screenshots: tuple[Screenshot, ...] = ()
+    """The request's images, in the order in which its text numbers them."""
+    subjects: tuple[str, ...] = ()
+    """The subjects of the repository's latest commits, as examples of its style."""
+    threads: int = 0
+    """How many review threads the request numbers. Each wants an answer."""
+    may_be_a_question: bool = False
 
 
 @dataclass(frozen=True)
@@ -33,7 +46,10 @@ class Attempt:
 
 
 class Journal(Protocol):
-    """A fixer's line to the database. Any call may raise `Interrupted`; let it pass."""
+    """Saves a fixer's progress, so that another worker can resume it.
+
+    Any call may raise `Interrupted`; let it pass.
+    """
 
     def note(self, kind: Literal["thought", "command", "output", "progress"], text: str) -> None:
         """Add to the run's live timeline."""
@@ -52,6 +68,9 @@ class Journal(Protocol):
 
     def seconds_left(self) -> float: ...
 
+    def instructions(self) -> tuple[str, ...]:
+        """All that writers have told this run since it began, oldest first. Untrusted."""
+
 
 class Fixer(Protocol):
     @property
@@ -60,3 +79,5 @@ class Fixer(Protocol):
     def fix(self, assignment: Assignment, workspace: Workspace, journal: Journal) -> Attempt: ...
 
     def plan(self, assignment: Assignment, workspace: Workspace, journal: Journal) -> Attempt: ...
+
+    def answer(self, assignment: Assignment, workspace: Workspace, journal: Journal) -> Attempt: ...

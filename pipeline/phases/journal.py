@@ -54,3 +54,6 @@ class RunJournal:
     def seconds_left(self) -> float:
         self._active.check()
         return self._active.seconds_left()
+
+    def instructions(self) -> tuple[str, ...]:
+        return ()

@@ -25,7 +25,7 @@ def sample_files():
 class Notebook:
     def __init__(self):
         self.notes, self.state, self.used, self.today = [], None, Usage(), Usage()
-        self.seconds, self.cancelled = 3600, False
+        self.seconds, self.cancelled, self.told = 3600, False, ()
 
     def note(self, kind, text):
         self.notes.append((kind, text))
@@ -35,6 +35,9 @@ class Notebook:
 
     def checkpoint(self, state, usage):
         self.state, self.used = state, usage
+
+    def instructions(self):
+        return self.told
 
     def usage(self):
         return self.used

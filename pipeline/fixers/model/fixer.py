@@ -35,6 +35,9 @@ class ModelFixer:
     def plan(self, assignment: Assignment, workspace: Workspace, journal: Journal) -> Attempt:
         return ModelLoop(self.client, assignment, workspace, journal, planning=True).run()
 
+    def answer(self, assignment: Assignment, workspace: Workspace, journal: Journal) -> Attempt:
+        return ModelLoop(self.client, assignment, workspace, journal, planning=True, answering=True).run()
+
 
 class ModelLoop:
     def __init__(
@@ -45,7 +48,9 @@ class ModelLoop:
         journal: Journal,
         *,
         planning: bool,
+        answering: bool = False,
     ) -> None:
+        """With `planning`, nothing is changed: the last reply is a plan or, with `answering`, an answer."""
         self._client, self._assignment, self._journal = client, assignment, journal
         self._tools = Tools(workspace, journal, planning=planning)
         self._usage = journal.usage()
@@ -53,9 +58,9 @@ class ModelLoop:
         self._notices: list[str] = []
         self._workspace = workspace
         self._told_left_out: set[str] = set()
-        self._transcript = self._open(workspace, planning)
+        self._transcript = self._open(workspace, planning, answering)
 
-    def _open(self, workspace: Workspace, planning: bool) -> Transcript:
+    def _open(self, workspace: Workspace, planning: bool, answering: bool) -> Transcript:
         assignment, state = self._assignment, self._journal.restore()
         saved = Transcript.load(state)
         if saved and saved.planning == planning:
@@ -70,10 +75,11 @@ class ModelLoop:
         elif state and not saved:
             self._notices.append(remark("resumed"))
         failing = list(dict.fromkeys([*assignment.must_fix, *assignment.baseline.ids(Outcome.FAILED)]))
-        system = prompt("system", planning=planning)
+        system = prompt("system", planning=planning, answering=answering, assignment=assignment)
         task = prompt(
             "assignment",
             assignment=assignment,
+            answering=answering,
             projects=workspace.recipe.projects,
             protected=workspace.environment.policy.protected_paths,
             failing=failing,
@@ -85,7 +91,7 @@ class ModelLoop:
 
     def run(self) -> Attempt:
         transcript = self._transcript
-        while transcript.ended is None:
+        while self._hear_instructions() or transcript.ended is None:
             last = transcript.messages[-1]
             try:
                 if isinstance(last, ModelResponse) and last.tool_calls:
@@ -97,6 +103,19 @@ class ModelLoop:
             # After each reply too: what was paid for is neither asked for twice nor left uncounted.
             self._journal.checkpoint(transcript.dump(), self._usage)
         return transcript.ended
+
+    def _hear_instructions(self) -> bool:
+        """What a writer said meanwhile is told with the next request, even if the model had finished."""
+        transcript = self._transcript
+        last = transcript.messages[-1]
+        if isinstance(last, ModelResponse) and last.tool_calls:
+            return False
+        new = self._journal.instructions()[transcript.instructions_heard :]
+        for instruction in new:
+            transcript.tell(prompt("instruction", text=instruction))
+            transcript.instructions_heard += 1
+            transcript.ended, transcript.idle_steps = None, 0
+        return bool(new)
 
     def _ask(self) -> Attempt | None:
         transcript, budgets = self._transcript, self._assignment.budgets
@@ -115,7 +134,7 @@ class ModelLoop:
             transcript.trim(self._context_tokens // 2)
         try:
             reply = self._client.request(
-                transcript.messages,
+                transcript.showing(self._assignment.screenshots),
                 self._tools.definitions(),
                 check=self._check_time,
                 progress=lambda text: self._journal.note("progress", text),

@@ -3,11 +3,13 @@
 import hashlib
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ValidationError
 from pydantic_ai.messages import (
+    BinaryContent,
     ModelMessage,
     ModelMessagesTypeAdapter,
     ModelRequest,
@@ -19,7 +21,7 @@ from pydantic_ai.messages import (
     UserPromptPart,
 )
 
-from pipeline.fixers.contract import Attempt
+from pipeline.fixers.contract import Attempt, Screenshot
 from pipeline.fixers.model.prompts import remark
 
 UNREADABLE = "unreadable_arguments"
@@ -39,6 +41,7 @@ class Transcript(BaseModel):
     idle_steps: int = 0
     """Steps in a row that showed the model nothing new."""
     trimmed: bool = False
+    instructions_heard: int = 0
 
     @classmethod
     def load(cls, state: bytes | None) -> Self | None:
@@ -57,6 +60,15 @@ class Transcript(BaseModel):
             last.parts = [*last.parts, UserPromptPart(text)]
         else:
             self.messages.append(ModelRequest([UserPromptPart(text)]))
+
+    def showing(self, screenshots: Sequence[Screenshot]) -> list[ModelMessage]:
+        """The messages, with the images beside the assignment. No checkpoint holds them."""
+        first, *rest = self.messages
+        if not screenshots or not isinstance(first, ModelRequest):
+            return self.messages
+        images = [BinaryContent(each.data, media_type=each.media_type) for each in screenshots]
+        shown = UserPromptPart([remark("screenshots"), *images])
+        return [replace(first, parts=[*first.parts, shown]), *rest]
 
     def hear(self, reply: ModelResponse) -> None:
         parts = [

@@ -38,6 +38,9 @@ class SearchFixer:
     def plan(self, assignment: Assignment, workspace: Workspace, journal: Journal) -> Attempt:
         return Search(assignment, workspace, journal).run(planning=True)
 
+    def answer(self, assignment: Assignment, workspace: Workspace, journal: Journal) -> Attempt:
+        return Attempt("gave_up", "Only a model can answer a question, and none is set; set `model.name`.")
+
 
 class Search:
     def __init__(self, assignment: Assignment, workspace: Workspace, journal: Journal) -> None:
