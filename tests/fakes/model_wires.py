@@ -1,5 +1,6 @@
 """The three model APIs on the wire: what each refuses in a request, and how it words a reply."""
 
+import base64
 import json
 import re
 from dataclasses import dataclass, field
@@ -21,6 +22,8 @@ class Received:
     system: str
     turns: list
     tools: list
+    images: list
+    """Pairs of a media type and the image's bytes, in order."""
 
     @property
     def prompt(self):
@@ -82,7 +85,26 @@ def read_request(wire, headers, body):
     require(not waiting, f"calls without results: {waiting}")
     tools = [tool.get("function", tool)["name"] for tool in body.get("tools", ())]
     require(all(re.fullmatch(r"[\w-]{1,64}", name) for name in tools), "a bad tool name")
-    return Received(wire, headers, body, system, turns, tools)
+    return Received(wire, headers, body, system, turns, tools, list(_images(body)))
+
+
+SIGNATURES = {"image/png": b"\x89PNG", "image/jpeg": b"\xff\xd8", "image/gif": b"GIF8", "image/webp": b"RIFF"}
+
+
+def _image(media_type, encoded):
+    data = base64.b64decode(encoded, validate=True)
+    require(data.startswith(SIGNATURES[media_type]), f"the image is not {media_type}")
+    return media_type, data
+
+
+def _images(body):
+    for message in body.get("messages") or body["input"]:
+        for part in message["content"] if isinstance(message.get("content"), list) else ():
+            if part["type"] == "image":
+                yield _image(part["source"]["media_type"], part["source"]["data"])
+            elif part["type"] in ("image_url", "input_image"):
+                url = part["image_url"]["url"] if part["type"] == "image_url" else part["image_url"]
+                yield _image(*url.removeprefix("data:").split(";base64,"))
 
 
 def _read_anthropic(headers, body):
@@ -100,7 +122,7 @@ def _read_anthropic(headers, body):
         for block in blocks:
             if block["type"] == "tool_result":
                 yield Turn("tool", _text(block["content"]), answers=block["tool_use_id"])
-            else:
+            elif block["type"] != "image":
                 yield Turn("user", block["text"])
 
 

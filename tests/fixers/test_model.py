@@ -6,6 +6,7 @@ import pytest
 from pipeline.config.policy import Budgets
 from pipeline.config.settings import Settings
 from pipeline.errors import Interrupted, TryLater
+from pipeline.fixers.contract import Screenshot
 from pipeline.runs.evidence import Proof, Usage
 from pipeline.wiring import make_fixer
 from tests.fakes.model import KEY, ModelServer, Reply, ask, bash, call, edit, say, write
@@ -272,3 +273,10 @@ def test_the_model_is_told_once_of_a_file_that_the_patch_leaves_out(run):
     ]
     assert told == [0, 1, 1, 1]
     assert changed_lines(run.workspace.patch()) == ["+1"]
+
+
+@pytest.mark.parametrize("wire", WIRES)
+def test_screenshots_arrive_whole_and_in_order(run, wire):
+    images = [("image/png", b"\x89PNG\r\n\xfb\xff"), ("image/jpeg", b"\xff\xd8\xff")]
+    run.fix(say("Done."), wire=wire, screenshots=tuple(Screenshot(*image) for image in images))
+    assert run.last.images == images
