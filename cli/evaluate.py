@@ -17,12 +17,12 @@ from cli.commanding import command_as_operator, require_unpaused
 from cli.fix import split_report
 from cli.local_run import drive, start_local
 from cli.terminal import err, out, print_json, text
-from cli.workbench import set_up
 from pipeline.errors import FixboxError
 from pipeline.fixers.model.endpoint import find_endpoint
 from pipeline.gates.decisions import Meant
 from pipeline.gates.wording import WEAKLY
 from pipeline.git.mirror import Mirror, Remote
+from pipeline.jobs.workbench import set_up
 from pipeline.requests.commands import Refusal, Reject
 from pipeline.runs.change import Options, Repository
 from pipeline.runs.run import Run

@@ -8,7 +8,7 @@ import typer
 
 from cli import options as shared
 from cli.terminal import err, text
-from cli.workbench import set_up
+from pipeline.jobs.workbench import set_up
 from pipeline.local import LocalForge, locate_local
 from pipeline.runs.change import Options
 from pipeline.untrusted.outgoing import inert_terminal

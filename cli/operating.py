@@ -21,13 +21,14 @@ def deliveries(limit: Annotated[int, typer.Option(min=1)] = 30, json: shared.Jso
     rows = [
         {"received_at": datetime.fromtimestamp(each.received_at, UTC).isoformat(timespec="seconds")}
         | {key: getattr(each, key) for key in ("id", "source", "event", "repository", "state", "reason")}
+        | {"about": each.about}
         for each in Store(load_settings()).deliveries.recent(limit)
     ]
     if json:
         print_json(rows)
         return
     for row in rows:
-        what = " ".join(filter(None, (row["source"], row["event"], row["repository"])))
+        what = " ".join(filter(None, (row["source"], row["event"], row["repository"], row["about"])))
         out().print(text(row["received_at"], "dim"), text(f"{row['state']:<7} {what}: {row['reason'] or ''}"))
     if not rows:
         print("No event has arrived yet.")
@@ -54,7 +55,7 @@ def link(
         bool, typer.Option("--revoke", help="First void every earlier link and session.")
     ] = False,
     url: Annotated[
-        str | None, typer.Option(help="Where `fixbox serve` listens. Default: `public_url`.")
+        str | None, typer.Option(help="Default: `public_url`, or where `fixbox serve` last listened.")
     ] = None,
 ) -> None:
     """Print a secret link that signs you in to the pages as the operator."""
@@ -63,7 +64,8 @@ def link(
     services = wire(load_settings())
     if revoke:
         revoke_all(services.store)
-    base = url or services.settings.public_url or "http://127.0.0.1:8000"
+    served = services.store.facts.get("pages", "address")
+    base = url or services.settings.public_url or served or "http://127.0.0.1:8000"
     print(secret_link(services, base) or f"Sign in through GitHub at {base}; there is no secret link.")
 
 

@@ -44,6 +44,7 @@ def serve(
         working(services, with_worker=not no_worker) as embedded,
         listening(services, host, port, embedded) as url,
     ):
+        services.store.facts.put("pages", "address", services.settings.public_url or url)
         log.info("Listening on %s", url)
         if link := secret_link(services, services.settings.public_url or url):
             # Not through the log, which is shipped elsewhere.

@@ -4,8 +4,8 @@ import hashlib
 import hmac
 import secrets
 import time
-from collections.abc import Collection
 from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from urllib.parse import urlencode
 
 from itsdangerous import BadData, URLSafeTimedSerializer
@@ -15,6 +15,7 @@ from pipeline.runs.change import Change
 from pipeline.runs.reviews import OPERATOR
 from pipeline.services import Services
 from pipeline.store.store import Store
+from pipeline.store.summaries import audience, audience_of, repository_key
 from pipeline.wiring import github_app
 
 LINK_SECONDS = 7 * 86_400
@@ -32,6 +33,8 @@ class Viewer:
     writable: list[int] = field(default_factory=list)
     csrf: str = field(default_factory=lambda: secrets.token_urlsafe(32))
     since: float = field(default_factory=time.time)
+    came_for: str = ""
+    """The address at which GitHub was asked for that list."""
 
     @property
     def is_operator(self) -> bool:
@@ -45,31 +48,34 @@ class Viewer:
     def needs_renewal(self) -> bool:
         return not self.is_operator and time.time() > self.since + LISTING_SECONDS
 
-    @property
-    def writable_names(self) -> Collection[str] | None:
-        if self.repositories is None:
-            return None
-        writable = set(self.writable)
-        return [name for name, id in self.repositories.items() if id in writable]
-
     def sees(self, change: Change) -> bool:
-        if self.repositories is None:
-            return True
-        id = self._id_of(change)
-        # Reading a repository is no licence to read a ticket that is kept from its pull requests.
-        secured = change.ticket is not None and (change.ticket.secured or change.ticket.confidential)
-        return id in (self.writable if secured else self.repositories.values())
+        return self.is_in(audience_of(change))
+
+    def is_in(self, audience: str) -> bool:
+        return self.is_operator or audience in self._audiences
 
     def writes(self, change: Change) -> bool:
-        """As of sign-in. It picks what to offer; a decision asks GitHub again."""
-        return self.is_operator or self._id_of(change) in self.writable
+        return self.writes_to(repository_key(change.repository))
 
-    def _id_of(self, change: Change) -> int | None:
-        # A name can pass to another repository, so the id decides wherever it is known.
-        repository = change.repository
-        if repository.forge != "github":
-            return None
-        return repository.id or (self.repositories or {}).get(repository.name)
+    def writes_to(self, key: str) -> bool:
+        """As of sign-in. It picks what to offer; a decision asks GitHub again."""
+        return self.is_in(audience(key, writers_only=True))
+
+    @cached_property
+    def _audiences(self) -> frozenset[str]:
+        writable = set(self.writable)
+        return frozenset(
+            audience(key, writers_only=writers_only)
+            for name, id in (self.repositories or {}).items()
+            for key in (str(id), name)
+            for writers_only in {False, id in writable}
+        )
+
+
+def is_administrator(services: Services, viewer: Viewer) -> bool:
+    """Asked at every request, so that a name taken out of the settings counts no longer."""
+    named = map(str.lower, services.settings.github.administrators)
+    return viewer.is_operator or viewer.login.lower() in (name.removeprefix("@") for name in named)
 
 
 def operator() -> Viewer:

@@ -4,7 +4,7 @@ from starlette.responses import Response
 from starlette.routing import Route, Router
 from starlette.types import ASGIApp
 
-from dashboard import decisions, inbox, overview, run_page, sign_in
+from dashboard import decisions, deliveries, exports, inbox, overview, repositories, run_page, sign_in, spend
 from dashboard.guard import Confined, Page, endpoint
 from dashboard.rendering import asset
 from dashboard.visit import Problem, Visit
@@ -17,7 +17,15 @@ def make_pages(services: Services) -> ASGIApp:
 
     routes = [
         route("/", inbox.page),
-        route("/overview", overview.Overview().page),
+        route("/overview", overview.page),
+        route("/spend", spend.page),
+        route("/deliveries", deliveries.page),
+        route("/repositories", repositories.listing),
+        route("/repository", repositories.page),
+        route("/repository/check", repositories.check, "POST"),
+        route("/repository/start", repositories.start, "POST"),
+        route("/runs.{format}", exports.runs),
+        route("/audit.{format}", exports.audit),
         route("/runs/{run}", run_page.page),
         route("/runs/{run}/live", run_page.live),
         route("/runs/{run}/diff", run_page.diff_part),

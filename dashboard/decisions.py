@@ -4,7 +4,6 @@ from starlette.responses import Response
 
 from dashboard.visit import Problem, Visit
 from pipeline.config.tightening import resolve_policy
-from pipeline.errors import FixboxError
 from pipeline.gates.decisions import Meant, why_not_retried, why_revision_comes_first
 from pipeline.gates.merging import merge_gate, why_not_theirs_to_approve
 from pipeline.requests.commands import (
@@ -20,7 +19,7 @@ from pipeline.requests.commands import (
 )
 from pipeline.requests.decide import why_decided_elsewhere
 from pipeline.requests.dispatch import already_done, dispatch
-from pipeline.runs.change import Change, Options
+from pipeline.runs.change import Change
 from pipeline.runs.identifiers import new_id, text_digest
 from pipeline.runs.reviews import Gate, MergeRules
 from pipeline.runs.run import GATES, Run
@@ -77,7 +76,7 @@ def decide(visit: Visit) -> Response:
     click = text_digest(visit.viewer.login, run.id, visit.form.get("view") or new_id(), action, text)
     sender = Sender(visit.viewer.login, PAGES, cause=f"click:{click[:32]}")
     try:
-        _require_writer(visit, change)
+        visit.require_writer(change.repository)
         done = already_done(visit.services.store, change, sender.cause)
         done = done or dispatch(visit.services, sender, _command(visit, action, text))
     except Stale:
@@ -125,14 +124,3 @@ def _command(visit: Visit, action: str, text: str) -> Command:
 
 def _gate_seen(visit: Visit) -> Gate | None:
     return next((gate for state, gate in GATES.items() if state == visit.form.get("state")), None)
-
-
-def _require_writer(visit: Visit, change: Change) -> None:
-    if visit.viewer.is_operator:
-        return
-    try:
-        writes = visit.services.open_forge(change.repository, Options()).can_write(visit.viewer.login)
-    except FixboxError as error:
-        raise Problem(503, "unconfirmed", str(error)) from None
-    if not writes:
-        raise Problem(403, "no_writer", change.repository.name)

@@ -43,10 +43,12 @@ def _answer(visit: Visit, body: bytes, page: Page, public: bool) -> Response:
                 raise Problem(413, "too_long")
             if visit.request.method == "POST":
                 _check_form(visit)
-            elif not public and (visit.session is None or visit.session.needs_renewal):
+            elif not public and (visit.session is None or sign_in.is_outdated(visit)):
                 return sign_in.ask(visit)
             return page(visit)
         except Problem as problem:
+            if problem.values["kind"] in ("no_run", "no_repository") and sign_in.may_be_news(visit):
+                return sign_in.ask(visit)
             return visit.page("problem.html", problem.status, **problem.values)
     except FixboxError as error:
         # The message can name the database or GitHub's server, which is no business of a stranger's.

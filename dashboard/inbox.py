@@ -5,41 +5,34 @@ from urllib.parse import urlencode
 
 from starlette.responses import Response
 
-from dashboard.access import Viewer
 from dashboard.decisions import decided_elsewhere, may_review
+from dashboard.filters import STATUSES, asked_filters, selection_of
+from dashboard.periods import last_days
 from dashboard.visit import Problem, Visit
 from pipeline.runs.change import Change
-from pipeline.runs.evidence import Verdict
 from pipeline.runs.run import Run
-from pipeline.runs.states import HELD, WORKING, State
-from pipeline.store.listing import Position, Selection, list_runs, position, repository_names
+from pipeline.runs.states import HELD, State
+from pipeline.runs.status import Cause
+from pipeline.store.listing import Selection, list_runs, position
+from pipeline.store.summaries import key_of
 
 PAGE = 30
 WAITING_SHOWN = 10
 _REVIEWS_SEARCHED = 100
-_LONGEST_SEARCH = 200
-
-STATUSES = {
-    "held": HELD,
-    "working": WORKING,
-    **{state.value: frozenset({state}) for state in State if state not in HELD | WORKING},
-}
+_QUESTION_DAYS = 7
 
 
 def page(visit: Visit) -> Response:
-    database, viewer = visit.services.store.database, visit.viewer
-    filters = {name: visit.query(name) for name in ("q", "repository", "status", "verdict")}
+    filters = asked_filters(visit)
     chosen = {name: value for name, value in filters.items() if value}
-    readable = viewer.repositories
-    names = [name for name in repository_names(database) if readable is None or name in readable]
-
     direction = "after" if visit.query("after") else "before"
     start = re.fullmatch(r"([0-9]{1,12}\.[0-9]{1,9})-([0-9a-f]+)", visit.query(direction))
     if visit.query(direction) and not start:
         raise Problem(400, "bad_address", direction)
     newer = direction == "after"
-    selection = _selection(filters, viewer, names)
-    found = _visible(visit, selection, start and (float(start[1]), start[2]), newer=newer)
+    beside = (float(start[1]), start[2]) if start else None
+    database = visit.services.store.database
+    found = list_runs(database, selection_of(visit, filters), PAGE + 1, beside, newer=newer)
     rows, more = found[:PAGE][:: -1 if newer else 1], len(found) > PAGE
 
     def link(direction: str, run: Run) -> str:
@@ -54,45 +47,25 @@ def page(visit: Visit) -> Response:
         older=link("before", rows[-1][0]) if rows and (newer or more) else None,
         filters=filters,
         filtered=bool(chosen or start),
-        repositories=names,
+        repositories=sorted({name for name, _ in visit.audiences.values()}),
         statuses=list(STATUSES),
     )
 
 
-def _visible(
-    visit: Visit, selection: Selection, start: Position | None, *, newer: bool
-) -> list[tuple[Run, Change]]:
-    """Over a page of runs, if there are that many. Even a paging link would give a hidden title away."""
-    found: list[tuple[Run, Change]] = []
-    while True:
-        batch = list_runs(visit.services.store.database, selection, PAGE + 1, start, newer=newer)
-        found += [(run, change) for run, change in batch if visit.viewer.sees(change)]
-        if len(found) > PAGE or len(batch) <= PAGE:
-            return found
-        start = position(batch[-1][0])
-
-
-def _selection(filters: dict[str, str], viewer: Viewer, names: list[str]) -> Selection:
-    allowed = {"status": STATUSES.keys(), "verdict": [verdict.value for verdict in Verdict]}
-    for name, values in allowed.items():
-        if filters[name] and filters[name] not in values:
-            raise Problem(400, "bad_address", name)
-    if len(filters["q"]) > _LONGEST_SEARCH:
-        raise Problem(400, "bad_address", "q")
-    repositories = None if viewer.is_operator else names
-    if filters["repository"]:
-        repositories = [name for name in names if name == filters["repository"]]
-    verdict = Verdict(filters["verdict"]) if filters["verdict"] else None
-    return Selection(repositories, STATUSES.get(filters["status"]), verdict, filters["q"])
-
-
 def _waiting(visit: Visit) -> dict[str, list[tuple[Run, Change]]]:
     """One more of each kind than is shown, where there is one."""
-    database, viewer = visit.services.store.database, visit.viewer
-    held = list_runs(database, Selection(viewer.writable_names, HELD), WAITING_SHOWN + 1)
-    in_review = list_runs(database, Selection(viewer.writable_names, [State.IN_REVIEW]), _REVIEWS_SEARCHED)
+    store = visit.services.store
+    theirs = [audience for audience in visit.audiences if visit.viewer.writes_to(key_of(audience))]
+    held = list_runs(store.database, Selection(theirs, HELD), WAITING_SHOWN + 1)
+    in_review = list_runs(store.database, Selection(theirs, [State.IN_REVIEW]), _REVIEWS_SEARCHED)
     reviews = [(run, change) for run, change in in_review if may_review(visit, change)]
+    lately = Selection(theirs, cause=Cause.QUESTION, first_day=last_days(_QUESTION_DAYS).days[0])
     return {
-        "held": [pair for pair in held if viewer.writes(pair[1]) and not decided_elsewhere(visit, *pair)],
+        "held": [pair for pair in held if not decided_elsewhere(visit, *pair)],
+        "questions": [
+            (run, change)
+            for run, change in list_runs(store.database, lately, WAITING_SHOWN)
+            if change.state == "open" and store.runs.of_change(change.id)[-1].id == run.id
+        ],
         "in_review": reviews[: WAITING_SHOWN + 1],
     }

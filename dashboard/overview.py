@@ -1,74 +1,90 @@
-"""The overview: how runs have turned out, who does the work, and what has been delivered."""
+"""The overview: how runs have turned out and why, what is in the queue, and who does the work."""
 
 import math
-import threading
 import time
-from collections import defaultdict
+from collections import Counter
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
 
 from starlette.responses import Response
 
-from dashboard.visit import Problem, Visit
-from pipeline.store.database import Database
+from dashboard import deliveries
+from dashboard.access import is_administrator
+from dashboard.periods import asked_period, last_days, shortcuts
+from dashboard.visit import Visit
+from pipeline.runs.states import UNFINISHED, WORKING
 from pipeline.store.facts import WORKER_SILENT_SECONDS
-from pipeline.store.statistics import DAY, Tally, daily_tallies, total
+from pipeline.store.jobs import Job
+from pipeline.store.listing import Selection, count_by_state, list_runs
+from pipeline.store.statistics import bill, counts_by_day, spend_by_day, tally
+from pipeline.store.summaries import DAY
 
-PERIODS = (7, 30, 90)
-DELIVERIES = 30
-_MANY_RUNS = 5000
+QUEUE_SHOWN = 15
 _ROUND_SECONDS = (2, 10, 20, 60, 120, 240, 600, 1200, 1800, 3600, 7200, 14_400, 43_200, DAY)
 
-Tallies = dict[tuple[str, int], Tally]
+Row = TypeVar("Row")
+Key = TypeVar("Key")
 
 
-class Overview:
-    def __init__(self) -> None:
-        self._counting = threading.Lock()
-        self._kept: dict[float, tuple[float, Tallies]] = {}
-
-    def page(self, visit: Visit) -> Response:
-        if (days := visit.number("days", 30)) not in PERIODS:
-            raise Problem(400, "bad_address", "days")
-        store, readable = visit.services.store, visit.viewer.repositories
-        since = (time.time() // DAY - days + 1) * DAY
-        by_day: defaultdict[int, list[Tally]] = defaultdict(list)
-        by_repository: defaultdict[str, list[Tally]] = defaultdict(list)
-        for (repository, day), tally in self._tallies(store.database, since).items():
-            if readable is None or repository in readable:
-                by_day[day].append(tally)
-                by_repository[repository].append(tally)
-        daily = [total(by_day[day]) for day in range(days)]
-        waits = [tally.median_wait for tally in daily]
-        repositories = [(name, total(tallies)) for name, tallies in sorted(by_repository.items())]
-        return visit.page(
-            "overview.html",
-            days=days,
-            periods=PERIODS,
-            dates=[since + day * DAY for day in range(days)],
-            overall=total(daily),
-            daily=daily,
-            waits=waits,
-            most_runs=_round_count(max(tally.concluded for tally in daily)),
-            longest_wait=_round_seconds(max(wait or 0 for wait in waits)),
-            repositories=sorted(repositories, key=lambda pair: -pair[1].runs),
-            workers=store.facts.all("worker"),
-            silent_before=time.time() - WORKER_SILENT_SECONDS,
-            deliveries=store.deliveries.recent(DELIVERIES, readable),
-        )
-
-    def _tallies(self, database: Database, since: float) -> Tallies:
-        """Counting reads every run of the period, so a large count is reused for a minute."""
-        with self._counting:
-            started = time.monotonic()
-            self._kept = {key: kept for key, kept in self._kept.items() if kept[0] > started}
-            if since in self._kept:
-                return self._kept[since][1]
-            tallies = daily_tallies(database, since)
-            if sum(tally.runs for tally in tallies.values()) > _MANY_RUNS:
-                self._kept[since] = (started + 60, tallies)
-            return tallies
+def page(visit: Visit) -> Response:
+    period, store = asked_period(visit, last_days(30)), visit.services.store
+    counted = counts_by_day(store.database, visit.audiences, period.days)
+    spent = spend_by_day(store.database, visit.audiences, period.days)
+    by_day = grouped(counted, lambda row: row.day)
+    daily = [tally(by_day.get(day, ())) for day in period.days]
+    waits = [each.median_wait for each in daily]
+    bills = grouped(spent, lambda row: visit.audiences[row.audience][0])
+    repositories = [
+        (name, tally(rows), bill(bills.get(name, ())))
+        for name, rows in sorted(grouped(counted, lambda row: visit.audiences[row.audience][0]).items())
+    ]
+    overall = tally(counted)
+    return visit.page(
+        "overview.html",
+        period=period,
+        shortcuts=shortcuts(),
+        dates=period.midnights,
+        overall=overall,
+        spent=bill(spent),
+        daily=daily,
+        waits=waits,
+        most_runs=round_count(max(each.concluded for each in daily)),
+        longest_wait=_round_seconds(max(wait or 0 for wait in waits)),
+        repositories=sorted(repositories, key=lambda row: -row[1].runs),
+        worst={
+            cause: (+Counter({name: each.causes[cause] for name, each, _ in repositories})).most_common(3)
+            for cause in overall.causes
+        },
+        deliveries=deliveries.turned_down(visit),
+        any_delivery=bool(store.deliveries.recent(1, deliveries.sight_of(visit))),
+        **_queue(visit),
+    )
 
 
-def _round_count(most: int) -> int:
+def _queue(visit: Visit) -> dict[str, Any]:
+    store = visit.services.store
+    held = store.jobs.held()
+    working = list_runs(store.database, Selection(list(visit.audiences), WORKING), QUEUE_SHOWN, newer=True)
+    counts = count_by_state(store.database, Selection(list(visit.audiences), UNFINISHED))
+    whole = is_administrator(visit.services, visit.viewer)
+    return {
+        "queue": [(run, change, held.get(Job("work", change.id))) for run, change in working],
+        "in_state": Counter(counts),
+        "backlog": Counter(store.jobs.backlog()) if whole else None,
+        "in_hand": Counter(held.values()) if whole else None,
+        "workers": store.facts.all("worker"),
+        "silent_before": time.time() - WORKER_SILENT_SECONDS,
+    }
+
+
+def grouped(rows: Iterable[Row], key: Callable[[Row], Key]) -> dict[Key, list[Row]]:
+    groups: dict[Key, list[Row]] = {}
+    for row in rows:
+        groups.setdefault(key(row), []).append(row)
+    return groups
+
+
+def round_count(most: float) -> int:
     """The top of an axis whose middle is a whole number too."""
     scale: int = 10 ** int(math.log10(max(most, 1)))
     return next(top for step in (1, 2, 3, 4, 6, 8, 10) if (top := step * scale) >= most and top % 2 == 0)

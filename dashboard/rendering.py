@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from functools import cache
 from importlib.resources import files
 from typing import Any
+from urllib.parse import urlencode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
@@ -15,6 +16,7 @@ from starlette.responses import Response
 
 from dashboard.visible import marked, spelt
 from pipeline.gates import wording
+from pipeline.store.statistics import Bill
 
 _MEDIA = {"css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 
@@ -34,7 +36,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    filters = (marked, sentence, ago, moment, duration, money, percent, count, compact, web_url)
+    filters = (marked, sentence, ago, moment, duration, money, cost, percent, count, compact, web_url, query)
     environment.filters.update({each.__name__: each for each in filters})
     environment.globals["wording"] = wording
     environment.globals["assets"] = hashlib.sha256(b"".join(_assets().values())).hexdigest()[:12]
@@ -68,7 +70,7 @@ def moment(at: datetime | float, layout: str = "%Y-%m-%d %H:%M:%S UTC") -> str:
     return _utc(at).strftime(layout)
 
 
-def ago(at: datetime | float) -> Markup:
+def ago(at: datetime | float, *, exact: bool = False) -> Markup:
     past = time.time() - _utc(at).timestamp()
     size, unit = next(
         (pair for pair in ((86_400, "day"), (3600, "hour")) if abs(past) >= pair[0]), (60, "min")
@@ -76,6 +78,8 @@ def ago(at: datetime | float) -> Markup:
     amount = round(abs(past) / size)
     span = f"{amount} min" if unit == "min" else count(amount, unit)
     words = "just now" if abs(past) < 60 else f"{span} ago" if past > 0 else f"in {span}"
+    if exact and 0 <= past < 120:
+        words = f"{past:.0f}s ago"
     iso = _utc(at).isoformat(timespec="seconds")
     return Markup('<time datetime="{}" title="{}">{}</time>').format(iso, moment(at), words)
 
@@ -98,6 +102,18 @@ def duration(seconds: float | None) -> str:
 
 def money(usd: float) -> str:
     return "<$0.01" if 0 < usd < 0.005 else f"${usd:,.2f}"
+
+
+def cost(bill: Bill) -> str:
+    """Tokens with no price are never taken for free."""
+    if not bill.unpriced_tokens:
+        return money(bill.cost_usd)
+    return f"{money(bill.cost_usd)}+" if bill.cost_usd else "No price"
+
+
+def query(values: dict[str, object], **more: object) -> str:
+    """The query of an address, without what is empty."""
+    return urlencode({name: value for name, value in (values | more).items() if value}, safe="/")
 
 
 def percent(rate: float | None) -> str:

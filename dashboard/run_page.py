@@ -21,7 +21,7 @@ from pipeline.runs.identifiers import new_id
 from pipeline.runs.run import PHASES, Run
 from pipeline.runs.states import HELD, WORKING, State
 from pipeline.runs.status import OnHold
-from pipeline.store.listing import audit_trail
+from pipeline.store.listing import audit_trails
 from pipeline.store.records import change_record, run_record
 
 TIMELINE_ENTRIES = 200
@@ -53,7 +53,7 @@ def page(visit: Visit) -> Response:
         timeline=_timeline(visit, run, 0),
         phases=[(phase, run.seconds[phase]) for phase in PHASES if run.seconds.get(phase)],
         has_receipt=store.runs.attachment(run.id, "receipt") is not None,
-        audit=audit_trail(store.database, run.id),
+        audit=audit_trails(store.database, [run.id])[run.id],
         siblings=siblings,
     )
 

@@ -3,6 +3,7 @@
 import hmac
 import re
 import secrets
+import time
 from dataclasses import replace
 
 from starlette.responses import RedirectResponse, Response
@@ -12,15 +13,46 @@ from dashboard.visit import Visit
 from pipeline.errors import FixboxError
 
 STATE_SECONDS = 600
+FRESH_SECONDS = 60
+_OWN_PATH = re.compile(r"/(\w[\w.]*(/\w+)*)?(\?[!$-\[\]-~]{0,2500})?", re.ASCII)
 
 
 def ask(visit: Visit) -> Response:
     """Answers in place of a page that needs a session, and leads back to it."""
     if visit.is_fetch:
         return Response(status_code=401)
+    wanted = _address(visit)
+    if visit.session:
+        return _to_github(visit, wanted)
+    response = _page(visit, 401, wanted)
+    if _own_path(wanted) != "/":  # the secret link is the same for every page, and cannot carry it
+        signed = access.sign(visit.services.store, "wanted", wanted)
+        visit.set_cookie(response, "wanted", signed, STATE_SECONDS)
+    return response
+
+
+def is_outdated(visit: Visit) -> bool:
+    """Whether GitHub must be asked again what this person can read."""
+    viewer = visit.viewer
+    if viewer.needs_renewal or viewer.is_operator or visit.is_fetch:
+        return viewer.needs_renewal
+    changed_at = visit.services.store.facts.repositories_changed_at
+    return viewer.since < changed_at < time.time()  # another server's clock may be ahead
+
+
+def may_be_news(visit: Visit) -> bool:
+    """What is hidden may have been opened to them since sign-in. It asks alike for what does not exist."""
+    viewer = visit.viewer
+    if viewer.is_operator or visit.is_fetch or visit.request.method != "GET":
+        return False
+    address = _address(visit)
+    asked = viewer.came_for == address and time.time() < viewer.since + FRESH_SECONDS
+    return not asked and _own_path(address) == address
+
+
+def _address(visit: Visit) -> str:
     query = visit.request.scope["query_string"].decode(errors="replace")
-    wanted = visit.request.scope["path"] + (f"?{query}" if query else "")
-    return _to_github(visit, wanted) if visit.session else _page(visit, 401, wanted)
+    return str(visit.request.scope["path"]) + (f"?{query}" if query else "")
 
 
 def login(visit: Visit) -> Response:
@@ -28,7 +60,11 @@ def login(visit: Visit) -> Response:
     if token := visit.query("token"):
         if not access.is_secret_link(visit.services, token):
             return _page(visit, 403, wanted, "bad_link")
-        return _admit(visit, access.operator(), wanted)
+        earlier = access.unsign(visit.services.store, "wanted", visit.cookie("wanted"), STATE_SECONDS)
+        response = _admit(visit, access.operator(), wanted or str(earlier or ""))
+        if earlier:
+            visit.set_cookie(response, "wanted", "", 0)
+        return response
     return visit.redirect(_own_path(wanted)) if visit.session else _page(visit, 200, wanted)
 
 
@@ -50,10 +86,10 @@ def callback(visit: Visit) -> Response:
         viewer = access.from_github(github.complete(code, _callback_url(visit)))
     except FixboxError as error:
         return _page(visit, 403, wanted, "refused", str(error))
-    if not viewer.repositories:
+    if not (viewer.repositories or access.is_administrator(visit.services, viewer)):
         access.close_session(visit.services.store, visit.cookie("session"))
         return _page(visit, 403, wanted, "no_repository", viewer.login)
-    response = _admit(visit, viewer, wanted)
+    response = _admit(visit, replace(viewer, came_for=wanted), wanted)
     visit.set_cookie(response, "state", "", 0)
     return response
 
@@ -99,4 +135,4 @@ def _callback_url(visit: Visit) -> str:
 
 def _own_path(wanted: str) -> str:
     """Sign-in leads only to our own pages."""
-    return wanted if re.fullmatch(r"/(overview|runs(/\w+)+)?(\?[\w=&%.+*~-]{0,1000})?", wanted, re.A) else "/"
+    return wanted if _OWN_PATH.fullmatch(wanted) and not wanted.startswith("/log") else "/"

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
@@ -10,11 +11,13 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from dashboard.access import Viewer
 from dashboard.rendering import render
-from pipeline.runs.change import Change
+from pipeline.errors import FixboxError
+from pipeline.runs.change import Change, Options, Repository
 from pipeline.runs.run import Run
 from pipeline.services import Services
+from pipeline.store.summaries import audiences
 
-Cookie = Literal["session", "state"]
+Cookie = Literal["session", "state", "wanted", "view"]
 
 
 class Problem(Exception):
@@ -51,6 +54,27 @@ class Visit:
     def is_fetch(self) -> bool:
         return "x-fixbox-fetch" in self.request.headers
 
+    @cached_property
+    def audiences(self) -> dict[str, tuple[str, str]]:
+        """Those with runs that the viewer may see, each with its repository's name and one of its runs."""
+        found = audiences(self.services.store.database)
+        return {audience: known for audience, known in found.items() if self.viewer.is_in(audience)}
+
+    @property
+    def typed(self) -> str:
+        """Exactly as in its box: a browser sends each line break as CRLF."""
+        return self.form.get("text", "").replace("\r\n", "\n")
+
+    def require_writer(self, repository: Repository) -> None:
+        if self.viewer.is_operator:
+            return
+        try:
+            writes = self.services.open_forge(repository, Options()).can_write(self.viewer.login)
+        except FixboxError as error:
+            raise Problem(503, "unconfirmed", str(error), typed=self.typed) from None
+        if not writes:
+            raise Problem(403, "no_writer", repository.name, typed=self.typed)
+
     def query(self, name: str) -> str:
         return self.request.query_params.get(name, "").strip()
 
@@ -64,7 +88,7 @@ class Visit:
         id = self.request.path_params["run"]
         found = self.services.store.runs.get(id) if re.fullmatch("[0-9a-f]+", id) else None
         if found is None or not self.viewer.sees(found[1]):
-            raise Problem(404, "no_run")
+            raise Problem(404, "no_run", typed=self.typed)
         return found
 
     def html(self, template: str, /, **values: Any) -> str:

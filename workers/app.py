@@ -4,7 +4,7 @@ from celery import Celery
 
 from pipeline.jobs.claim import perform
 from pipeline.services import Services
-from pipeline.store.jobs import Job, Kind
+from pipeline.store.jobs import LONG_KINDS, Job, Kind
 
 SHORT, LONG = "fixbox.short", "fixbox.long"
 TASK = "fixbox.perform"
@@ -41,4 +41,4 @@ def make_app(services: Services) -> Celery:
 
 
 def wake(app: Celery, job: Job) -> None:
-    app.send_task(TASK, args=(job.kind, job.subject), queue=LONG if job.kind == "work" else SHORT)
+    app.send_task(TASK, args=(job.kind, job.subject), queue=LONG if job.kind in LONG_KINDS else SHORT)

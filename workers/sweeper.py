@@ -7,7 +7,7 @@ import time
 from celery import Celery
 
 from pipeline.services import Services
-from pipeline.store.jobs import Kind
+from pipeline.store.jobs import LONG_KINDS, Kind
 from workers.app import wake
 
 log = logging.getLogger(__name__)
@@ -51,6 +51,6 @@ class Sweeper(threading.Thread):
         store = self._services.store
         kinds: list[Kind] = ["delivery", "report", "timer"]
         if not store.facts.paused:
-            kinds.append("work")
+            kinds += LONG_KINDS
         for job in store.jobs.take_due(kinds, resend_after=self._services.settings.worker.lease_seconds):
             wake(self._app, job)

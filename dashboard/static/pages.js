@@ -109,5 +109,21 @@ document.addEventListener("keydown", (event) => {
   target.focus();
 });
 
+// Going back, a browser shows the controls as they were left, beside the list as it was loaded.
+addEventListener("pageshow", () => document.querySelectorAll(".filters, .dates").forEach((form) => form.reset()));
+
+async function followChecks() {
+  while (document.querySelector("[data-checking]")) {
+    await new Promise((resume) => setTimeout(resume, 2000));
+    const current = await getPage(location.href).then((page) => page.getElementById("checks"), () => null);
+    const waiting = (part) => part.querySelectorAll("[data-checking]").length;
+    if (current && waiting(current) !== waiting(byId("checks"))) {
+      for (const id of ["checks", "policy"]) byId(id)?.replaceWith(document.importNode(current.ownerDocument.getElementById(id), true));
+      byId("announcer").textContent = "A check has finished.";
+    }
+  }
+}
+
+followChecks();
 if (byId("run")?.dataset.working !== undefined) byId("log").scrollTop = byId("log").scrollHeight;
 watch();

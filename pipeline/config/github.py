@@ -21,6 +21,8 @@ class GitHubSettings(Section):
     """Also where people sign in. Given only one of the two addresses, the other follows from it."""
     allowed_accounts: Strings = ()
     """Accounts whose installations are served. Empty serves all, which suits only a private App."""
+    administrators: Strings = ()
+    """Logins that see every delivery on the pages, those that belong to no repository included."""
     timeout_seconds: PositiveInt = 15
 
     @property

@@ -41,7 +41,7 @@ def as_json(run: Run, change: Change) -> dict[str, Any]:
         "hunks": [hunk.model_dump(mode="json") for hunk in proof.hunks] if proof else [],
         "expectations": [each.model_dump(mode="json") for each in proof.expectations] if proof else [],
         "flags": run.flag_names,
-        "flag_details": [flag.model_dump(mode="json") for flag in run.flags],
+        "flag_details": [flag.model_dump(mode="json", exclude={"tests"}) for flag in run.flags],
         "tests": {
             **{name: list(getattr(proof, name, ())) for name in lists},
             "passed": proof.passed if proof else 0,

@@ -1,9 +1,11 @@
 """From GitHub's payloads to stored deliveries, whether they were sent to us or we had to fetch them."""
 
 import logging
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from pipeline.config.settings import Settings
+from pipeline.github.about import about
 from pipeline.github.events import CommentCreated, GitHubEvent, IssueLabelled, RepositoryEvent
 from pipeline.github.payloads import Ignored, parse
 from pipeline.services import Services
@@ -22,6 +24,10 @@ OVERLAP_SECONDS = 15 * 60
 
 
 def as_delivery(id: str, name: str, payload: dict[str, Any], settings: Settings) -> Delivery:
+    return replace(_read(id, name, payload, settings), about=about(payload))
+
+
+def _read(id: str, name: str, payload: dict[str, Any], settings: Settings) -> Delivery:
     event = parse(name, payload, app_id=settings.github.app_id)
     if isinstance(action := payload.get("action"), str):
         name = f"{name}.{action[:50]}"

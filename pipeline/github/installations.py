@@ -23,6 +23,7 @@ def changed(services: Services, github: GitHub | None, event: InstallationChange
         store.facts.remove(TOPIC, gone)
     for each in current.values():
         store.facts.put(TOPIC, str(each.id), {"account": each.account, "suspended": each.suspended})
+    store.facts.note_repositories_changed()
     here = current.get(event.installation_id or 0)
     if here is None or here.suspended:
         lost = store.changes.unfinished(f"{event.account}/")
@@ -72,6 +73,7 @@ def follow_rename(services: Services, repository: Repository) -> Repository:
     for change in services.store.changes.misnamed(repository.id, repository.name):
         with services.store.edit(change.id) as edit:
             edit.save_change(replace(edit.change, repository=repository))
+    services.store.facts.note_repositories_changed()
     return repository
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from pipeline.config.jira import JiraSettings
 from pipeline.errors import FixboxError, TryLater
+from pipeline.jira.about import about, ticket_key
 from pipeline.jira.events import JiraEvent, TicketChanged, TicketCommented
 from pipeline.jira.payloads import Ignored, parse
 from pipeline.services import Services
@@ -22,16 +23,18 @@ OVERLAP_SECONDS = 10 * 60
 
 
 def as_deliveries(id: str, payload: dict[str, Any], settings: JiraSettings) -> list[Delivery]:
-    events = parse(payload)
+    events, key = parse(payload), ticket_key(payload)
     if isinstance(events, Ignored):
-        return [Delivery(id, "jira", "other", state="ignored", reason=events.reason)]
+        return [Delivery(id, "jira", "other", state="ignored", reason=events.reason, about=key or None)]
     reason = "It holds no command, and changes nothing that Fixbox watches."
-    useful = [_delivery(event) for event in events if _matters(event, settings)]
-    return useful or [Delivery(id, "jira", events[-1].kind, state="ignored", reason=reason)]
+    useful = [_delivery(event, key) for event in events if _matters(event, settings)]
+    last = events[-1]
+    return useful or [Delivery(id, "jira", last.kind, state="ignored", reason=reason, about=about(last, key))]
 
 
-def _delivery(event: JiraEvent) -> Delivery:
-    return Delivery(event.key, "jira", event.kind, key=event.key, data=event.model_dump_json())
+def _delivery(event: JiraEvent, ticket: str = "") -> Delivery:
+    data = event.model_dump_json()
+    return Delivery(event.key, "jira", event.kind, key=event.key, data=data, about=about(event, ticket))
 
 
 def _matters(event: JiraEvent, settings: JiraSettings) -> bool:

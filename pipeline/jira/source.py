@@ -6,6 +6,7 @@ from functools import cached_property
 
 from pydantic import TypeAdapter
 
+from pipeline.jira.about import about
 from pipeline.jira.client.api import JiraNotFound, JiraRefused
 from pipeline.jira.client.connection import Jira
 from pipeline.jira.client.records import JiraIssue
@@ -98,8 +99,9 @@ def _act_on(services: Services, jira: Jira, event: JiraEvent) -> str:
 
 def _file_delivery(services: Services, event: Asked, issue: JiraIssue) -> None:
     """The overview shows people the deliveries of their repositories, and Jira's events name none."""
+    services.store.deliveries.describe(event.key, about(event, issue.key))
     change = services.store.changes.on_subject(subject_of(issue.id))
-    with suppress(Refusal):  # an unmapped ticket's are for the operator alone
+    with suppress(Refusal):  # an unmapped ticket's are for administrators alone
         name = change.repository.name if change else repository_for(services.settings.jira, issue)
         services.store.deliveries.set_repository(event.key, name)
 

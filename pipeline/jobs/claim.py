@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from pipeline.errors import FixboxError, Interrupted, TryLater
-from pipeline.jobs import delivery, timer, work
+from pipeline.jobs import check, delivery, timer, work
 from pipeline.jobs import report as reporting
 from pipeline.jobs.retrying import back_off
 from pipeline.services import Services
@@ -25,6 +25,7 @@ _STEPS: dict[Kind, Step] = {
     "work": work.work,
     "report": reporting.report,
     "timer": timer.do_duty,
+    "check": check.check_as_asked,
 }
 
 

@@ -7,6 +7,7 @@ from datetime import timedelta
 from typing import assert_never
 
 from pipeline.errors import FixboxError, Interrupted, UsageError
+from pipeline.jobs.causes import cause_of_error
 from pipeline.jobs.retrying import CRASHES, worth_retrying
 from pipeline.phases.active_run import ActiveRun, OutOfTime
 from pipeline.phases.fix import fix
@@ -86,7 +87,8 @@ def _run_phases(active: ActiveRun) -> None:
 
 def _failure(active: ActiveRun, error: Exception) -> Failed:
     if isinstance(error, FixboxError):
-        return Failed(reason=str(error), misconfigured=isinstance(error, UsageError))
+        cause = cause_of_error(error, active.run)
+        return Failed(reason=str(error), misconfigured=isinstance(error, UsageError), cause=cause)
     log.exception("Run %s failed unexpectedly", active.run.id)
     report(error, run_id=active.run.id)
     return Failed(reason=f"Fixbox failed unexpectedly ({type(error).__name__}); see its log.")

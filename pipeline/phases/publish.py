@@ -34,6 +34,8 @@ def publish(active: ActiveRun, tree: str) -> PhaseOutcome:
                 edit.detach(active.run, "weak_patch")
             active.run = replace(active.run, commit=None)
             return Move(State.PREPARING)
+    assert active.run.commit
+    active.run = replace(active.run, commit=replace(active.run.commit, pushed=True))
     pull = active.change.pull or _open_pull(active)
     digest = active.mirror.digest(active.commits.fork_point, tree)
     same_heads = kind_of(active.run).heads_that_stay_approved(active, digest)

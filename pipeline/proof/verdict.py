@@ -6,9 +6,11 @@ from pipeline.proof.compare import TESTS, counterparts, failed, only, passed
 from pipeline.proof.findings import Findings, names
 from pipeline.proof.reports.report import plain
 from pipeline.proof.weakening import expectations, weakenings
-from pipeline.runs.evidence import CaseKind, CaseResult, Outcome, Proof, Verdict
+from pipeline.runs.evidence import CaseKind, CaseResult, FlagName, Outcome, Proof, Verdict
 
 _FAILURES_KEPT = 20
+_ERRORS_KEPT = 200
+_ERROR_LENGTH = 1500
 
 
 def judge(findings: Findings) -> Proof:
@@ -17,13 +19,20 @@ def judge(findings: Findings) -> Proof:
     broken = [test for test in newly_failing(findings) if test not in flaky]
     fixed = {test: case for test, case in newly_passing(findings).items() if test not in flaky}
     remaining = [test for test in still_failing(findings) if test not in flaky]
-    verdict, reason = _decide(findings, broken, remaining, list(fixed))
+    flags = tuple(weakenings(findings))
+    weakened = any(flag.name is FlagName.TESTS_WEAKENED for flag in flags)
+    verdict, reason = _decide(findings, broken, remaining, list(fixed), weakened)
     shown = [(test, after.cases[test]) for test in broken + remaining] + list(fixed.items())
     accounted = {*broken, *remaining, *flaky}
+    others = dict(shown[_FAILURES_KEPT:]) | {
+        test: after.cases[test]
+        for test in after.ids(Outcome.FAILED)
+        if test in flaky or test not in accounted
+    }
     return Proof(
         verdict=verdict,
         reason=reason,
-        flags=tuple(weakenings(findings)),
+        flags=flags,
         expectations=tuple(expectations(findings)),
         fixed=() if after.problem else tuple(fixed),
         broken=tuple(dict.fromkeys(broken + remaining)),
@@ -31,6 +40,7 @@ def judge(findings: Findings) -> Proof:
         flaky=tuple(sorted(flaky)),
         passed=len(after.ids(Outcome.PASSED)),
         failures={test: case.failure for test, case in shown[:_FAILURES_KEPT]},
+        errors={test: case.failure[-_ERROR_LENGTH:] for test, case in list(others.items())[:_ERRORS_KEPT]},
         notes=(*findings.notes, *_caveats(findings)),
     )
 
@@ -84,7 +94,7 @@ def newly_passing(findings: Findings) -> dict[str, CaseResult]:
 
 
 def _decide(
-    findings: Findings, broken: list[str], remaining: list[str], fixed: list[str]
+    findings: Findings, broken: list[str], remaining: list[str], fixed: list[str], weakened: bool
 ) -> tuple[Verdict, str]:
     before, after = findings.before, findings.after
     never_reported = after.problem == before.problem and not after.cases and not before.cases
@@ -113,10 +123,8 @@ def _decide(
         return Verdict.UNTESTED, f"No test ran. {after.problem or ''}".strip()
     if fixed:
         verbs = ("fails", "passes") if len(fixed) == 1 else ("fail", "pass")
-        return (
-            Verdict.PROVEN,
-            f"{_count(fixed)} {verbs[0]} without the fix and {verbs[1]} with it, and nothing broke.",
-        )
+        rest = "but existing tests were weakened" if weakened else "and nothing broke"
+        return Verdict.PROVEN, f"{_count(fixed)} {verbs[0]} without the fix and {verbs[1]} with it, {rest}."
     unrun = _never_run(findings)
     if unrun and not any(case.file in findings.changed_tests for case in ran):
         return Verdict.UNTESTED, f"Nothing broke, but none of the patch's own tests ran: {names(unrun)}."
@@ -125,6 +133,8 @@ def _decide(
             Verdict.PASSING,
             "The test command passes, but it gives only an exit status, which proves no fix.",
         )
+    if weakened:
+        return Verdict.PASSING, "The tests pass, but existing ones were weakened, and none shows the change."
     return Verdict.PASSING, "Nothing broke, but no test shows the change."
 
 

@@ -57,11 +57,20 @@ def weakenings(findings: Findings) -> list[Flag]:
     """A flag for each file or test, so that each can be marked in the diff."""
     old = _OldTests(findings)
     found: list[tuple[str | None, int | None, str]] = []
-    if not findings.after.problem:
-        for file, lost in old.by_file(old.lost).items():
-            found.append((file, None, f"Deleted, skipped or deselected: {names(lost)}."))
-    for file, tests in old.by_file(old.covered_up).items():
-        found.append((file, None, f"Fails as it was written, and passes only as edited: {names(tests)}."))
+    of_tests = {
+        "Deleted, skipped or deselected": [] if findings.after.problem else old.lost,
+        "Fails as it was written, and passes only as edited": old.covered_up,
+    }
+    by_test = [
+        Flag(
+            name=FlagName.TESTS_WEAKENED,
+            detail=f"{what}: {names(tests)}.",
+            path=file,
+            tests=tuple(map(_cut, tests[: 10 * _MOST_SHOWN])),
+        )
+        for what, all_of_them in of_tests.items()
+        for file, tests in old.by_file(all_of_them).items()
+    ]
     if (
         not old.covered_up
         and findings.old_tests
@@ -89,7 +98,7 @@ def weakenings(findings: Findings) -> list[Flag]:
     flags = [Flag(name=FlagName.TESTS_WEAKENED, detail=text, path=at, line=line) for at, line, text in found]
     return [
         flag.model_copy(update={"detail": redact(plain(flag.detail))})
-        for flag in (*flags, *findings.edits.flags)
+        for flag in (*by_test, *flags, *findings.edits.flags)
     ]
 
 
@@ -126,10 +135,13 @@ class _OldTests:
         self.by_name = {name: case for test, case in self.cases.items() for name in (case.function, test)}
 
     def by_file(self, tests: Sequence[str]) -> dict[str | None, list[str]]:
-        """`tests` are tests or test functions. Some runners do not say which file one is in."""
+        """`tests` are tests or test functions. Where a runner names no file, the patch's text may."""
         groups: dict[str | None, list[str]] = {}
         for test in tests:
-            groups.setdefault(self.by_name[test].file, []).append(test)
+            file = self.by_name[test].file
+            if file is None and (edit := self.edit_of(test)):
+                file = edit.path
+            groups.setdefault(file, []).append(test)
         return groups
 
     def edit_of(self, test: str) -> RoutineEdit | None:

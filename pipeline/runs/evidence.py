@@ -61,6 +61,8 @@ class Flag(Record):
     """From the repository's root. None for a flag on the patch as a whole."""
     line: int | None = None
     """In the patched file."""
+    tests: tuple[str, ...] = ()
+    """All that it is about, where `detail` names only the first few."""
 
 
 class Outcome(StrEnum):
@@ -133,6 +135,8 @@ class Proof(Record):
     passed: int = 0
     failures: dict[str, str] = {}
     """How each fixed test failed before, and how each broken one fails now."""
+    errors: dict[str, str] = {}
+    """The end of every other failure: of tests that failed before too, and past the limit of `failures`."""
     notes: tuple[str, ...] = ()
     """Sentences for the reviewer: weaker evidence, which projects ran."""
     suite_runs: int = 0
@@ -148,7 +152,7 @@ class Proof(Record):
 
     def redacted(self, redact: Callable[[str], str]) -> "Proof":
         """With `redact` applied to all that it quotes from the tests' output."""
-        quoted = {"failures": self.failures, "assertions": self.assertions}
+        quoted = {"failures": self.failures, "assertions": self.assertions, "errors": self.errors}
         return self.model_copy(
             update={
                 name: {test: redact(text) for test, text in texts.items()} for name, texts in quoted.items()

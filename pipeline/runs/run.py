@@ -86,6 +86,8 @@ class OwnCommit:
     sha: str
     made_at: datetime
     published_at: datetime | None = None
+    pushed: bool = False
+    """The branch has it, whatever became of its pull request."""
 
 
 @record

@@ -2,6 +2,7 @@
 
 from dataclasses import field
 from datetime import datetime
+from enum import StrEnum, auto
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -11,6 +12,27 @@ from pipeline.runs.states import State
 
 WorkingState = Literal[State.PREPARING, State.FIXING, State.PROVING]
 HeldState = Literal[State.AWAITING_PLAN, State.AWAITING_PUBLISH]
+
+
+class Cause(StrEnum):
+    """Why a run ended with nothing published. `causes.py` finds it."""
+
+    SETUP = auto()
+    SETTINGS = auto()
+    SANDBOX = auto()
+    REPOSITORY = auto()
+    MODEL = auto()
+    OUTAGE = auto()
+    LIMIT = auto()
+    TESTS = auto()
+    NO_FIX = auto()
+    QUESTION = auto()
+    SECRET = auto()
+    OFFERED = auto()
+    NOTHING_TO_DO = auto()
+    PUSH = auto()
+    PULL_REQUEST = auto()
+    OTHER = auto()
 
 
 @record
@@ -60,6 +82,7 @@ class Failed:
     reason: str
     misconfigured: bool = False
     """The operator must mend the settings."""
+    cause: Cause | None = None
 
 
 @record

@@ -1,13 +1,14 @@
 """Every event we acknowledged, and what came of it."""
 
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from sqlalchemy import delete, func, select, update
+from sqlalchemy import ColumnElement, delete, func, select, tuple_, update
 
 from pipeline.store.database import Database, storable
+from pipeline.store.searching import matching, words
 from pipeline.store.tables import deliveries, jobs
 
 DeliveryState = Literal["pending", "done", "ignored", "failed"]
@@ -29,6 +30,21 @@ class Delivery:
     state: DeliveryState = "pending"
     reason: str | None = None
     received_at: float = 0
+    about: str | None = None
+    """Its issue or ticket, its label and its sender, which outlast `data`. Untrusted."""
+
+
+@dataclass(frozen=True)
+class Sight:
+    """The repositories whose deliveries someone may see."""
+
+    readable: Collection[str]
+    writable: Collection[str]
+    """Only writers see a tracker's, since its tickets may be secured."""
+    forge: str
+
+
+_FIELDS = select(*(column for column in deliveries.c if column.name != "words"))
 
 
 class Deliveries:
@@ -45,6 +61,7 @@ class Deliveries:
         rows = [
             {name: storable(value) if isinstance(value, str) else value for name, value in vars(item).items()}
             | {"received_at": now}
+            | {"words": words(item.id, item.event, item.repository, item.about, item.reason)}
             for item in batch
         ]
         with self._database.write() as connection:
@@ -58,25 +75,68 @@ class Deliveries:
 
     def get(self, id: str) -> Delivery | None:
         with self._database.read() as connection:
-            row = connection.execute(select(deliveries).where(deliveries.c.id == id)).first()
+            row = connection.execute(_FIELDS.where(deliveries.c.id == id)).first()
         return Delivery(**row._asdict()) if row else None
 
     def settle(self, id: str, state: DeliveryState, reason: str) -> None:
         settling = update(deliveries).where(deliveries.c.id == id, deliveries.c.state == "pending")
         kept = deliveries.c.data if state == "failed" else None
+        found_by = deliveries.c.words + words(reason)
         with self._database.write() as connection:
-            connection.execute(settling.values(state=state, reason=storable(reason), data=kept))
+            connection.execute(
+                settling.values(state=state, reason=storable(reason), data=kept, words=found_by)
+            )
 
     def set_repository(self, id: str, repository: str) -> None:
-        with self._database.write() as connection:
-            connection.execute(update(deliveries).where(deliveries.c.id == id).values(repository=repository))
+        self._learn(id, "repository", repository)
 
-    def recent(self, limit: int = 50, repositories: Collection[str] | None = None) -> list[Delivery]:
-        query = select(deliveries).order_by(deliveries.c.received_at.desc()).limit(limit)
-        if repositories is not None:
-            query = query.where(deliveries.c.repository.in_(repositories))
+    def describe(self, id: str, about: str) -> None:
+        self._learn(id, "about", storable(about))
+
+    def _learn(self, id: str, column: str, text: str) -> None:
+        values = {column: text, "words": deliveries.c.words + words(text)}
+        with self._database.write() as connection:
+            connection.execute(update(deliveries).where(deliveries.c.id == id).values(values))
+
+    def recent(
+        self,
+        limit: int = 50,
+        sight: Sight | None = None,
+        *,
+        text: str = "",
+        equal: Mapping[str, str] | None = None,
+        before: tuple[float, str] | None = None,
+    ) -> list[Delivery]:
+        """Newest first. `equal` gives the values that columns must have."""
+        conditions = matching(deliveries.c.words, text)
+        conditions += [deliveries.c[name] == storable(value) for name, value in (equal or {}).items()]
+        if before:
+            conditions += [
+                deliveries.c.received_at <= before[0],
+                tuple_(deliveries.c.received_at, deliveries.c.id) < (before[0], storable(before[1])),
+            ]
+        return self._newest(limit, sight, conditions)
+
+    def turned_down(
+        self, limit: int, sight: Sight | None, labels: Collection[str], commands: Collection[str]
+    ) -> list[Delivery]:
+        """Those that failed, and ignored events of these kinds: any label, and what got as far as a job."""
+        row = deliveries.c
+        asked = row.event.in_(labels) | (row.event.in_(commands) & row.key.is_not(None))
+        return self._newest(limit, sight, [(row.state == "failed") | ((row.state == "ignored") & asked)])
+
+    def _newest(
+        self, limit: int, sight: Sight | None, conditions: list[ColumnElement[bool]]
+    ) -> list[Delivery]:
+        row = deliveries.c
+        query = _FIELDS.where(*conditions).order_by(row.received_at.desc(), row.id.desc()).limit(limit)
+        if sight:
+            where = row.repository + ""  # keeps the planner to the index that is in time order
+            query = query.where(
+                where.in_(sight.writable) | (where.in_(sight.readable) & (row.source == sight.forge))
+            )
         with self._database.read() as connection:
-            return [Delivery(**row._asdict()) for row in connection.execute(query)]
+            return [Delivery(**found._asdict()) for found in connection.execute(query)]
 
     def counts(self) -> list[tuple[str, str, int]]:
         by = (deliveries.c.source, deliveries.c.state)

@@ -17,7 +17,8 @@ from pipeline.runs.status import Status
 from pipeline.store.database import Database, storable
 from pipeline.store.jobs import Job, Jobs, Lease
 from pipeline.store.records import AttachmentName, EntryKind, change_record, read_change, read_run, run_record
-from pipeline.store.tables import attachments, changes, runs, timeline
+from pipeline.store.summaries import change_summary, summary_row
+from pipeline.store.tables import attachments, changes, runs, summaries, timeline
 
 
 class Edit:
@@ -45,6 +46,7 @@ class Edit:
     def add(self, run: Run, trigger: str) -> None:
         row = {"id": run.id, "change": run.change, "trigger": trigger, **_run_row(run)}
         self._connection.execute(insert(runs).values(repository=self.change.repository.name, **row))
+        self._connection.execute(insert(summaries), summary_row(run, self.change))
         self.note(run, "audit", f"Asked for by {run.request.by}.")
         self._look_again()
 
@@ -52,7 +54,12 @@ class Edit:
         """`has_spent` counts the run's usage towards today's budget."""
         spent = {"spent_at": time.time()} if has_spent else {}
         self._connection.execute(update(runs).where(runs.c.id == run.id).values(**_run_row(run), **spent))
+        self._summarise(run)
         return run
+
+    def _summarise(self, run: Run) -> None:
+        row = update(summaries).where(summaries.c.run == run.id)
+        self._connection.execute(row, summary_row(run, self.change))
 
     def move(self, run: Run, status: Status) -> Run:
         state = status.state
@@ -81,6 +88,9 @@ class Edit:
         self._connection.execute(update(changes).where(changes.c.id == before.id), _change_row(change))
         if (name := change.repository.name) != before.repository.name:
             self._connection.execute(update(runs).where(runs.c.change == before.id).values(repository=name))
+        if change_summary(change) != change_summary(before):
+            for run in self.runs():
+                self._summarise(run)
 
     def note(self, run: Run, kind: EntryKind, text: str) -> None:
         self._add_entry(run, kind, text, None)

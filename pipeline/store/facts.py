@@ -1,6 +1,7 @@
 """Small named values that all processes share: installations, workers, cursors, the pause switch."""
 
 import json
+import time
 from typing import Any
 
 from sqlalchemy import delete, select
@@ -46,3 +47,11 @@ class Facts:
 
     def set_paused(self, paused: bool) -> None:
         self.put("operator", "paused", paused)
+
+    @property
+    def repositories_changed_at(self) -> float:
+        """A session's list of repositories that is older than this is out of date."""
+        return float(self.get("pages", "repositories_changed_at") or 0)
+
+    def note_repositories_changed(self) -> None:
+        self.put("pages", "repositories_changed_at", time.time())

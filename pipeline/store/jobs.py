@@ -12,8 +12,9 @@ from pipeline.errors import Interrupted
 from pipeline.store.database import Database
 from pipeline.store.tables import jobs
 
-Kind = Literal["delivery", "work", "report", "timer"]
-"""A delivery to act on, a change to work on, a change to report on, or a recurring duty."""
+Kind = Literal["delivery", "work", "report", "timer", "check"]
+"""A delivery to act on, a change to work or report on, a recurring duty, or a repository to check."""
+LONG_KINDS: tuple[Kind, ...] = ("work", "check")
 
 SHORT_WINDOW = 50
 """Short jobs of a kind that may wait in the broker at once; the rest of a backlog stays here."""
@@ -130,6 +131,7 @@ class Jobs:
         """The jobs to wake workers for, marked as sent.
 
         A repository has one run waiting in the broker at most, so repositories take turns.
+        All checks share one turn.
         """
         now = self._database.now
         waiting = and_(jobs.c.sent_at.is_not(None), jobs.c.sent_at > now - resend_after)
@@ -141,7 +143,7 @@ class Jobs:
                     .where(jobs.c.kind == kind, jobs.c.due_at <= now, self._free)
                     .order_by(jobs.c.due_at)
                 )
-                if kind == "work":
+                if kind in LONG_KINDS:
                     rows = connection.execute(due).all()
                     busy = {row.repository for row in rows if row.waiting}
                     for row in rows:
@@ -169,6 +171,13 @@ class Jobs:
     def holders(self) -> set[str]:
         with self._database.read() as connection:
             return set(connection.scalars(select(jobs.c.holder).where(jobs.c.holder.is_not(None))))
+
+    def held(self) -> dict[Job, str]:
+        """The long jobs that are being done, with who does each."""
+        query = select(jobs.c.kind, jobs.c.subject, jobs.c.holder)
+        with self._database.read() as connection:
+            rows = connection.execute(query.where(jobs.c.kind.in_(LONG_KINDS), ~self._free))
+            return {Job(row.kind, row.subject): row.holder for row in rows}
 
     def expire(self, holder: str) -> None:
         with self._database.write() as connection:

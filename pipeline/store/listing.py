@@ -1,20 +1,21 @@
-"""Runs as the reviewer's pages list them: filtered, and paged by position rather than by offset."""
+"""Runs as the pages list them: filtered, and paged by position rather than by offset."""
 
-import re
+from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, Connection, func, select, tuple_
+from sqlalchemy import ColumnElement, func, select, tuple_
 
 from pipeline.runs.change import Change
 from pipeline.runs.evidence import Verdict
 from pipeline.runs.run import Run
-from pipeline.runs.states import State
+from pipeline.runs.states import UNFINISHED, State
+from pipeline.runs.status import Cause
 from pipeline.store.database import Database, storable
 from pipeline.store.records import Entry, read_change, read_entry, read_run
-from pipeline.store.tables import changes, runs, timeline
-
-_FEW_TITLES = 500
+from pipeline.store.searching import matching
+from pipeline.store.summaries import DAY
+from pipeline.store.tables import changes, runs, summaries, timeline
 
 Position = tuple[float, str]
 
@@ -23,11 +24,15 @@ Position = tuple[float, str]
 class Selection:
     """None means any."""
 
-    repositories: Collection[str] | None = None
+    audiences: Collection[str] | None = None
     states: Collection[State] | None = None
     verdict: Verdict | None = None
+    cause: Cause | None = None
+    model: str | None = None
+    first_day: int | None = None
+    """Days count from 1970, in UTC."""
+    last_day: int | None = None
     text: str = ""
-    """Part of a title, or the start of a run's id."""
 
 
 def position(run: Run) -> Position:
@@ -43,64 +48,51 @@ def list_runs(
     newer: bool = False,
 ) -> list[tuple[Run, Change]]:
     """The runs next to `start`, nearest first."""
-    time, keys = runs.c.created_at, (runs.c.created_at, runs.c.id)
-    order = keys if newer else tuple(key.desc() for key in keys)
-    conditions = _conditions(selection)
+    keys = (summaries.c.created_at, summaries.c.run)
+    finding = select(summaries.c.run).where(*_conditions(selection))
+    if start:
+        finding = finding.where(tuple_(*keys) > start if newer else tuple_(*keys) < start)
+    finding = finding.order_by(*(keys if newer else (key.desc() for key in keys))).limit(limit)
+    records = select(runs.c.id, runs.c.record, changes.c.data).join_from(runs, changes)
     with database.read() as connection:
-        if selection.text:
-            conditions.append(_matching(connection, storable(selection.text)))
-        # The times come from an index alone, so only the rows that are shown get read.
-        finding = select(time).where(*conditions).order_by(order[0]).limit(limit)
-        if start:
-            finding = finding.where(time > start[0] if newer else time < start[0])
-            conditions.append(tuple_(*keys) > start if newer else tuple_(*keys) < start)
-        times = [*connection.scalars(finding), *([start[0]] if start else [])]
-        records = select(runs.c.record, changes.c.data).join_from(runs, changes)
-        rows = connection.execute(records.where(time.in_(times), *conditions).order_by(*order).limit(limit))
-        return [(read_run(run), read_change(change)) for run, change in rows]
+        ids = connection.scalars(finding).all()
+        rows = {row.id: row for row in connection.execute(records.where(runs.c.id.in_(ids)))}
+    return [(read_run(rows[id].record), read_change(rows[id].data)) for id in ids if id in rows]
+
+
+def count_by_state(database: Database, selection: Selection) -> dict[State, int]:
+    counting = select(summaries.c.state, func.count()).where(*_conditions(selection))
+    with database.read() as connection:
+        return {State(row[0]): row[1] for row in connection.execute(counting.group_by(summaries.c.state))}
 
 
 def _conditions(selection: Selection) -> list[ColumnElement[bool]]:
-    # An index of its own narrows by one column and reads the rows to test the rest. For many repositories,
-    # or two columns at once, it is quicker to walk the overview's index, which has them all in time order.
-    # Adding "" to a column keeps the planner from its own index.
-    repositories, states, verdict = selection.repositories, selection.states, selection.verdict
-    conditions: list[ColumnElement[bool]] = []
-    if repositories is not None:
-        conditions.append(
-            (runs.c.repository + "" if len(repositories) > 5 else runs.c.repository).in_(repositories)
-        )
-    if states is not None:
-        conditions.append(
-            (runs.c.state + "" if verdict else runs.c.state).in_([each.value for each in states])
-        )
-    if verdict:
-        conditions.append((runs.c.verdict + "" if states else runs.c.verdict) == verdict.value)
+    # Walking the narrow rows in time order beats any index but for the few runs that are still open.
+    # Adding "" to a column keeps the planner from its index.
+    row = summaries.c
+    conditions = matching(row.words, selection.text)
+    if selection.states is not None:
+        few = set(selection.states) <= {*UNFINISHED, State.IN_REVIEW}
+        conditions.append((row.state if few else row.state + "").in_([s.value for s in selection.states]))
+    if selection.verdict:
+        conditions.append(row.verdict == selection.verdict.value)
+    if selection.cause:
+        conditions.append(row.cause == selection.cause.value)
+    if selection.model is not None:
+        conditions.append(row.model == storable(selection.model))
+    if selection.first_day is not None:
+        conditions.append(row.created_at >= selection.first_day * DAY)
+    if selection.last_day is not None:
+        conditions.append(row.created_at < (selection.last_day + 1) * DAY)
+    if selection.audiences is not None:
+        conditions.append((row.audience + "").in_(selection.audiences))
     return conditions
 
 
-def _matching(connection: Connection, text: str) -> ColumnElement[bool]:
-    """Few matching titles are looked up. Many are soon met by walking the runs, newest first."""
-    about = changes.alias()
-    titled = select(about.c.id).where(about.c.title.icontains(text, autoescape=True))
-    found = connection.scalars(titled.limit(_FEW_TITLES + 1)).all()
-    is_few = len(found) <= _FEW_TITLES
-    by_title = runs.c.change.in_(found) if is_few else titled.where(about.c.id == runs.c.change).exists()
-    is_id = re.fullmatch("[0-9a-f]{4,}", text)
-    return by_title | runs.c.id.between(text, text + "g") if is_id else by_title
-
-
-def repository_names(database: Database) -> list[str]:
-    """Those that have runs. Hops along the index, where DISTINCT would read all of it."""
-    names = select(func.min(runs.c.repository).label("name")).cte(recursive=True)
-    following = select(func.min(runs.c.repository)).where(runs.c.repository > names.c.name)
-    names = names.union_all(select(following.scalar_subquery()).where(names.c.name.is_not(None)))
+def audit_trails(database: Database, ids: Collection[str]) -> dict[str, list[Entry]]:
+    query = select(timeline).where(timeline.c.run.in_(ids), timeline.c.kind.in_(["state", "audit"]))
+    trails = defaultdict(list)
     with database.read() as connection:
-        return [name for name in connection.scalars(select(names.c.name)) if name is not None]
-
-
-def audit_trail(database: Database, run: str) -> list[Entry]:
-    query = select(timeline).where(timeline.c.run == run, timeline.c.kind.in_(["state", "audit"]))
-    with database.read() as connection:
-        rows = connection.execute(query.order_by(timeline.c.id))
-        return [read_entry(row) for row in rows]
+        for row in connection.execute(query.order_by(timeline.c.id)):
+            trails[row.run].append(read_entry(row))
+    return trails

@@ -1,35 +1,59 @@
-"""What came of the runs, by repository and day."""
+"""What came of the runs, and what they cost, by audience and day."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from statistics import median
+from typing import NamedTuple
 
-from sqlalchemy import Integer, cast, func, select
+from sqlalchemy import ColumnElement, Text, cast, func, select
 
-from pipeline.runs.change import VERIFYING
 from pipeline.runs.evidence import Verdict
-from pipeline.runs.states import WORKING, State
+from pipeline.runs.states import State
 from pipeline.store.database import Database
-from pipeline.store.tables import changes, runs
+from pipeline.store.tables import summaries
 
-DAY = 86_400
+
+class Counted(NamedTuple):
+    """One audience's runs of one day."""
+
+    audience: str
+    day: int
+    runs: int
+    concluded: int
+    proven: int
+    passing: int
+    offered: int
+    merged: int
+    waits: str | None
+    causes: str | None
+
+
+class Spent(NamedTuple):
+    """What one audience's runs of one day spent on one model."""
+
+    audience: str
+    day: int
+    model: str
+    runs: int
+    cost_usd: float
+    tokens: int
+    unpriced_tokens: int
 
 
 @dataclass
 class Tally:
     runs: int = 0
     concluded: int = 0
-    """Runs whose fixer is done, whatever came of it."""
+    """Runs whose fixer is done with a patch, whatever came of it."""
     proven: int = 0
     passing: int = 0
     offered: int = 0
     """Changes put up for review. Each counts once, by its last published run."""
     merged: int = 0
-    cost_usd: float = 0
-    tokens: int = 0
-    unpriced_tokens: int = 0
-    waits: list[float] = field(default_factory=list)
-    """Seconds from each request to its push."""
+    median_wait: float | None = None
+    """Seconds from a request to its push."""
+    causes: Counter[str] = field(default_factory=Counter)
 
     @property
     def proven_rate(self) -> float | None:
@@ -39,55 +63,64 @@ class Tally:
     def merged_rate(self) -> float | None:
         return self.merged / self.offered if self.offered else None
 
-    @property
-    def median_wait(self) -> float | None:
-        return median(self.waits) if self.waits else None
+
+@dataclass
+class Bill:
+    runs: int = 0
+    cost_usd: float = 0
+    tokens: int = 0
+    unpriced_tokens: int = 0
 
 
-def total(tallies: Iterable[Tally]) -> Tally:
-    result = Tally()
-    sums = vars(result)
-    for tally in tallies:
-        for name, value in vars(tally).items():
-            sums[name] += value
-    return result
+def tally(rows: Collection[Counted]) -> Tally:
+    if not rows:
+        return Tally()
+    _, _, *counts, waits, causes = zip(*rows, strict=True)
+    times = [*map(int, " ".join(filter(None, waits)).split())]
+    runs, concluded, proven, passing, offered, merged = map(sum, counts)
+    middle = median(times) / 1000 if times else None
+    named = Counter(" ".join(filter(None, causes)).split())
+    return Tally(runs, concluded, proven, passing, offered, merged, middle, named)
 
 
-def daily_tallies(database: Database, since: float) -> dict[tuple[str, int], Tally]:
-    """By repository, and by whole days from `since` to the run's request."""
-    days = (runs.c.created_at - since) / DAY
-    # SQLite's cast drops the fraction, and not every build has floor(). PostgreSQL's cast rounds.
-    day = cast(days if database.is_sqlite else func.floor(days), Integer).label("day")
-    concluded = runs.c.state.not_in(
-        [state.value for state in (*WORKING, State.AWAITING_PLAN, State.VERIFIED)]
-    )
-    published = runs.c.published_at.is_not(None)
-    recent = runs.c.created_at >= since
-    counting = select(
-        runs.c.repository,
-        day,
+def bill(rows: Iterable[Spent]) -> Bill:
+    return Bill(*map(sum, [*zip(*rows, strict=True)][3:]))
+
+
+def counts_by_day(database: Database, audiences: Collection[str], days: range) -> list[Counted]:
+    row = summaries.c
+    query = select(
+        row.audience,
+        row.day,
         func.count(),
-        func.count().filter(concluded),
-        func.count().filter(concluded, runs.c.verdict == Verdict.PROVEN.value),
-        func.count().filter(concluded, runs.c.verdict == Verdict.PASSING.value),
-        func.count().filter(published, runs.c.state != State.SUPERSEDED.value),
-        func.count().filter(published, runs.c.state == State.MERGED.value),
-        func.coalesce(func.sum(runs.c.cost_usd), 0),
-        func.sum(runs.c.tokens),
-        func.coalesce(func.sum(runs.c.tokens).filter(runs.c.cost_usd.is_(None)), 0),
+        func.count().filter(row.concluded),
+        func.count().filter(row.concluded, row.verdict == Verdict.PROVEN.value),
+        func.count().filter(row.verdict == Verdict.PASSING.value, row.concluded),
+        func.count(row.wait_ms).filter(row.state != State.SUPERSEDED.value),
+        func.count(row.wait_ms).filter(row.state == State.MERGED.value),
+        # A median needs every value, and one text for each group is far cheaper to fetch than its rows.
+        func.aggregate_strings(cast(row.wait_ms, Text), " "),
+        func.aggregate_strings(row.cause, " "),
     )
-    waits = select(runs.c.repository, day, runs.c.published_at - runs.c.created_at).where(recent, published)
-    # Taken off afterwards, so that the count above is still read from one index.
-    verifying = select(changes.c.id).where(changes.c.subject.startswith(VERIFYING))
-    unverified = select(runs.c.repository, day).where(recent, concluded, runs.c.change.in_(verifying))
-    tallies = {}
+    query = query.where(*_within(audiences, days)).group_by(row.audience, row.day)
     with database.read() as connection:
-        for row in connection.execute(counting.where(recent).group_by(runs.c.repository, "day")):
-            tallies[row[0], row[1]] = Tally(*row[2:9], tokens=int(row[9]), unpriced_tokens=int(row[10]))
-        for repository, index in connection.execute(unverified):
-            if tally := tallies.get((repository, index)):
-                tally.concluded -= 1
-        for repository, index, seconds in connection.execute(waits):
-            if tally := tallies.get((repository, index)):
-                tally.waits.append(max(seconds, 0))
-    return tallies
+        return [*map(Counted._make, connection.execute(query).all())]
+
+
+def spend_by_day(database: Database, audiences: Collection[str], days: range) -> list[Spent]:
+    row = summaries.c
+    groups = (row.audience, row.day, row.model)
+    query = select(
+        *groups,
+        func.count(),
+        func.coalesce(func.sum(row.cost_usd), 0),
+        cast(func.sum(row.tokens), row.tokens.type),
+        cast(func.coalesce(func.sum(row.tokens).filter(row.cost_usd.is_(None)), 0), row.tokens.type),
+    )
+    query = query.where(*_within(audiences, days)).group_by(*groups)
+    with database.read() as connection:
+        return [*map(Spent._make, connection.execute(query).all())]
+
+
+def _within(audiences: Collection[str], days: range) -> list[ColumnElement[bool]]:
+    return [summaries.c.audience.in_(audiences), summaries.c.day.between(days[0], days[-1])]

@@ -47,6 +47,8 @@ deliveries = Table(
     Column("state", Text, nullable=False),
     Column("reason", Text),
     Column("received_at", Double, nullable=False, index=True),
+    Column("about", Text),
+    Column("words", Text),
     Index("deliveries_by_repository", "repository", "received_at"),
 )
 
@@ -94,18 +96,34 @@ runs = Table(
     Column("record", Text, nullable=False),
     Index("runs_by_repository", "repository", "created_at"),
     Index("runs_by_state", "state", "created_at"),
-    Index("runs_by_verdict", "verdict", "created_at"),
-    Index(
-        "runs_for_overview",
-        "created_at",
-        "repository",
-        "state",
-        "verdict",
-        "published_at",
-        "cost_usd",
-        "tokens",
-    ),
     Index("runs_by_spending", "repository", "spent_at"),
+)
+
+summaries = Table(
+    "summaries",
+    metadata,
+    Column("created_at", Double, primary_key=True),
+    Column("run", Text, ForeignKey("runs.id", ondelete="CASCADE"), primary_key=True),
+    Column("words", Text, nullable=False),
+    Column("audience", Text, nullable=False),
+    Column("repository", Text, nullable=False),
+    Column("day", Integer, nullable=False),
+    Column("state", Text, nullable=False),
+    Column("verdict", Text),
+    Column("cause", Text),
+    Column("model", Text, nullable=False),
+    Column("concluded", Boolean, nullable=False),
+    Column("wait_ms", BigInteger),
+    Column("cost_usd", Double),
+    Column("tokens", BigInteger, nullable=False),
+    Index("summaries_by_run", "run", unique=True),
+    Index("summaries_by_state", "state", "created_at"),
+    Index(
+        "summaries_for_figures",
+        *("audience", "day", "model"),
+        *("concluded", "verdict", "state", "wait_ms", "cause", "cost_usd", "tokens"),
+    ),
+    sqlite_with_rowid=False,  # the rows then lie in time order
 )
 
 attachments = Table(

@@ -27,9 +27,9 @@ def assert_figures(site):
     assert "Proven 60% 3 of 5 concluded runs" in text
     assert "Merged 67% 2 of 3 published changes" in text
     assert "Time to PR 1m 20s" in text
-    assert "Spend $3.00 and 1.0k tokens with no price" in text
+    assert "Spend $3.00+ 1.0k tokens have no price" in text
     assert "acme/shop 5 50% 50% 1m 40s $3.00" in text
-    assert "acme/old" not in text
+    assert "acme/docs 1 100% 100% 20s No price" in text and "acme/old" not in text
     assert f"{now() - timedelta(days=1):%b %-d}: 2 proven and 1 passing, of 4" in text
 
 
@@ -47,7 +47,7 @@ def test_an_empty_overview_says_what_is_missing(site):
     )
     site.add("queued")
     assert "0 of 0 concluded runs" in person.open("/overview").text
-    assert person.open("/overview?days=8").status == 400
+    assert person.open("/overview?days=0").status == 400
 
 
 def test_workers_show_their_isolation_and_trouble(site):
@@ -65,7 +65,9 @@ def test_workers_show_their_isolation_and_trouble(site):
 
 def test_deliveries_say_why_they_were_ignored_to_those_who_may_know(site, app_site):
     for name in ("acme/shop", "acme/vault", None):
-        ignored = Delivery(f"github:{name}", "github", "issues", name, state="ignored", reason=f"Why {name}.")
+        ignored = Delivery(
+            f"github:{name}", "github", "issues.labeled", name, state="ignored", reason=f"Why {name}."
+        )
         site.store.deliveries.add([ignored])
     assert site.operator().open("/overview").text.count("Ignored Why") == 3
     text = app_site.signed_in("reader").open("/overview").text

@@ -7,8 +7,9 @@ from sqlalchemy import Connection, inspect, text
 
 from pipeline.errors import UsageError
 from pipeline.store.database import Database
+from pipeline.store.summaries import summarise_all
 
-LATEST = "0002"
+LATEST = "0003"
 """Named here so that an up-to-date database costs no import of Alembic."""
 FOLDER = Path(__file__).parent
 _ADVISORY_LOCK = 0x_F1B0_0001
@@ -51,3 +52,4 @@ def _upgrade(database: Database) -> None:
             )
         config.attributes["connection"] = connection
         command.upgrade(config, "head")
+        summarise_all(connection)

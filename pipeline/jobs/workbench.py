@@ -15,8 +15,9 @@ def set_up(
     *,
     no_setup: bool = False,
     log: SetupLog | None = None,
+    check: Callable[[], None] = lambda: None,
 ) -> Environment:
-    base = forge.fetch_branch(forge.default_branch())
+    base = forge.fetch_branch(forge.default_branch(), check)
     resolved = forge.policy_at(base)
     log = log or SetupLog(progress)
     log.note(*resolved.notes())
@@ -31,5 +32,6 @@ def set_up(
         origin=DEFAULT_ORIGIN,
         no_setup=no_setup,
         progress=progress,
+        check=check,
         log=log,
     )
