@@ -16,7 +16,7 @@ from pipeline.store.summaries import key_of
 
 
 @dataclass(frozen=True)
-class Account:
+class RepositorySpend:
     """One repository's spend. A budget is for a day, so the dearest day says how near it came."""
 
     name: str
@@ -30,10 +30,10 @@ class Account:
     days_spent: int
 
 
-def account(name: str, rows: Sequence[Spent], budgets: Budgets, period: Period) -> Account:
+def account(name: str, rows: Sequence[Spent], budgets: Budgets, period: Period) -> RepositorySpend:
     days = map(bill, grouped(rows, lambda row: row.day).values())
     shares = [max(day.cost_usd / budgets.day_usd, day.unpriced_tokens / budgets.day_tokens) for day in days]
-    return Account(
+    return RepositorySpend(
         name,
         bill(rows),
         _by_model(rows),

@@ -23,7 +23,7 @@ class Check:
 _CHECK, _REPOSITORY = TypeAdapter(Check), TypeAdapter(Repository)
 
 
-class Checks:
+class RepositoryChecks:
     """All by `repository_key`."""
 
     def __init__(self, facts: Facts, jobs: Jobs) -> None:

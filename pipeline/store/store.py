@@ -1,7 +1,7 @@
 """The database, by subject."""
 
 from pipeline.config.settings import Settings
-from pipeline.store.checks import Checks
+from pipeline.store.checks import RepositoryChecks
 from pipeline.store.database import Database
 from pipeline.store.deliveries import Deliveries
 from pipeline.store.editing import Editor
@@ -20,7 +20,7 @@ class Store:
         self.changes = Changes(self.database)
         self.runs = Runs(self.database)
         self.facts = Facts(self.database)
-        self.checks = Checks(self.facts, self.jobs)
+        self.checks = RepositoryChecks(self.facts, self.jobs)
         editor = Editor(self.database, self.jobs)
         self.edit = editor.edit
         self.open_change = editor.open
