@@ -10,7 +10,7 @@ from cli import options as shared
 from cli.terminal import out, print_json, text
 from pipeline.config.settings import Settings
 from pipeline.errors import FixboxError
-from pipeline.fixers.model.endpoint import find_endpoint
+from pipeline.fixers.model.start_up import endpoints
 from pipeline.jira.doctor import check_jira
 from pipeline.runs.change import Options
 from pipeline.sandbox.sandboxes import Sandboxes
@@ -68,13 +68,13 @@ def _sandbox(settings: Settings) -> Iterator[Row]:
 
 
 def _model(settings: Settings) -> Iterator[Row]:
-    if (endpoint := find_endpoint(settings)) is None:
+    if not settings.model.name:
         yield "", "off", "none is set, so the search fixer runs; set `model.name` to use one", ""
-        return
-    from pipeline.fixers.model.client import ModelClient
+    for role, endpoint in endpoints(settings):
+        from pipeline.fixers.model.doctor import examine
 
-    ModelClient(endpoint, settings).ping()
-    yield "", "ok", f"{endpoint.label} answers", ""
+        for finding in examine(endpoint, settings):
+            yield role, *finding
 
 
 def _github(settings: Settings) -> Iterator[Row]:

@@ -14,13 +14,14 @@ from cli.local_run import conclude, drive, start_local
 from cli.terminal import err
 from pipeline.config.files import decode
 from pipeline.errors import UsageError
+from pipeline.fixers.model.start_up import endpoints
 from pipeline.git.local import LocalRepository
 from pipeline.runs.change import Options, Repository
 from pipeline.runs.identifiers import now
 from pipeline.runs.request import REPORT_LIMIT
 from pipeline.runs.run import Run
 from pipeline.services import Services
-from pipeline.wiring import make_fixer, settings_with, wire
+from pipeline.wiring import settings_with, wire
 
 
 def fix(
@@ -51,7 +52,7 @@ def fix(
     """
     options = Options(base=base, setup=setup, test=test, sandbox=sandbox, model=model, model_url=model_url)
     services = wire(settings_with(options))
-    make_fixer(services.settings)  # a missing key is better heard of now than after the installs
+    list(endpoints(services.settings))  # a missing key is better heard of now than after the installs
     if repo.lower().startswith(("http://", "https://")):
         if issue is not None or issue_file:
             raise UsageError("An issue's URL is the report; leave out --issue and --issue-file.")

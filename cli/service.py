@@ -16,6 +16,7 @@ from dashboard.access import secret_link
 from pipeline.config.loading import load_settings
 from pipeline.config.settings import Settings
 from pipeline.errors import UsageError
+from pipeline.fixers.model.start_up import refuse_what_cannot_work
 from pipeline.services import Services
 from pipeline.telemetry.logs import configure_logs
 from pipeline.telemetry.sentry import start_sentry
@@ -80,7 +81,7 @@ def working(services: Services, *, with_worker: bool, check_first: bool = False)
     app = make_celery_app(services)
     worker = Worker(services, app) if with_worker else None
     if worker:
-        services.runtime(None).fixer()  # a bad model name or a missing key stops us here
+        refuse_what_cannot_work(services.settings)
         if check_first:
             worker.check_sandbox()
         worker.start()

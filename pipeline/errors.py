@@ -12,9 +12,11 @@ class UsageError(FixboxError):
 class TryLater(FixboxError):
     """An outside system is down or rate-limited. The work is put back, holding no worker."""
 
-    def __init__(self, message: str, *, seconds: float | None = None) -> None:
+    def __init__(self, message: str, *, seconds: float | None = None, counts: bool = False) -> None:
+        """A wait of known `seconds` uses up none of the job's tries, unless it `counts`."""
         super().__init__(message)
         self.seconds = seconds
+        self.counts = counts or seconds is None
 
 
 class Interrupted(Exception):

@@ -26,8 +26,8 @@ class Runtime:
     settings: Settings
     sandboxes: "Sandboxes"
     environments: "Environments"
-    fixer: Callable[[], "Fixer"]
-    """Made when needed, so that approving a finished patch takes no model key."""
+    fixer: Callable[[str], "Fixer"]
+    """For a repository. Made when needed, so that approving a finished patch takes no model key."""
 
 
 @dataclass(frozen=True)

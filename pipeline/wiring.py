@@ -141,7 +141,7 @@ def make_runtime(settings: Settings, *, service: bool) -> Runtime:
         settings,
         sandboxes,
         Environments(settings, sandboxes, stacks(), read_ci),
-        lambda: make_fixer(settings),
+        lambda repository: make_fixer(settings.for_repository(repository)),
     )
 
 

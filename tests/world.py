@@ -49,6 +49,8 @@ healing = { pull_requests = true, default_branch = true }
 verify.pull_requests = "always"
 [repositories."*/nesting-*"]
 git_dependencies = ["*"]
+[repositories."*/own-model-*"]
+model = { name = "openai:its-own", effort = "low", fallback = "openai:spare" }
 [repositories."*/limited-*"]
 budgets = { runs_per_subject_hour = 2, runs_per_repository_hour = 3 }
 """

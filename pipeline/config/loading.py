@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.config.files import Location, merge, read_toml, validate
-from pipeline.config.policy import Policy
-from pipeline.config.settings import Settings
+from pipeline.config.settings import RepositorySettings, Settings
 from pipeline.errors import UsageError
 
 PREFIX = "FIXBOX_"
@@ -38,12 +37,24 @@ def load_settings(overrides: dict[str, Any] | None = None) -> Settings:
             return "The command line"
         return variable if variable in os.environ else str(file)
 
+    if isinstance(written.get("model"), str):
+        written["model"] = {"name": written["model"]}
     values = merge(merge(written, _from_environment()), given)
     settings = validate(Settings, {**values, "home": home}, origin)
     for pattern, table in settings.repositories.items():
         where = f'{file}, [repositories."{pattern}"]'
-        validate(Policy, table, lambda _, where=where: where)  # type: ignore[misc]
-    return settings
+        validate(RepositorySettings, table, lambda _, where=where: where)  # type: ignore[misc]
+    return _with_no_other_model(settings) if given.get("model") else settings
+
+
+def _with_no_other_model(settings: Settings) -> Settings:
+    """A model that was typed is the one that runs, whatever the repository, and nothing stands in for it."""
+    tables = {
+        pattern: {key: value for key, value in table.items() if key != "model"}
+        for pattern, table in settings.repositories.items()
+    }
+    model = settings.model.model_copy(update={"fallback": None})
+    return settings.model_copy(update={"model": model, "repositories": tables})
 
 
 def _holds(values: Any, location: Location) -> bool:

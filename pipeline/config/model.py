@@ -1,24 +1,68 @@
 """`[model]`: which model fixes. With no name, the search fixer runs."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import PositiveFloat, PositiveInt
+from pydantic import PositiveFloat, PositiveInt, model_validator
 
 from pipeline.config.section import AnyCase, Section
 
+Effort = Literal["minimal", "low", "medium", "high", "xhigh", "max"]
 
-class ModelSettings(Section):
+CLOUDS = ("bedrock", "vertex", "azure", "google")
+SECRET_VARIABLES = (
+    *("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GOOGLE_API_KEY", "GEMINI_API_KEY"),
+    *("AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_BEARER_TOKEN_BEDROCK"),
+    *("AZURE_OPENAI_API_KEY", "AZURE_OPENAI_AD_TOKEN", "AZURE_CLIENT_SECRET"),
+)
+
+
+class ModelChoice(Section):
     name: str | None = None
     url: str | None = None
     api: Annotated[Literal["auto", "chat", "responses"], AnyCase] = "auto"
-    """Which API an `openai:` model speaks. `auto` is Responses at OpenAI, Chat Completions at any URL."""
+    """Which API an `openai:` or `azure:` model speaks."""
+    region: str | None = None
+    """For Bedrock and Vertex, in place of the one in the environment."""
+    key_variable: str | None = None
+    """The environment variable that holds the key, in place of the provider's usual one."""
+    effort: Annotated[Effort | None, AnyCase] = None
     context_tokens: PositiveInt = 120_000
     """Old command output is trimmed to keep the transcript under this."""
     vision: bool | None = None
-    """Whether the model is shown a request's screenshots. Unset, it is unless `url` is set."""
+    """Whether the model is shown a request's screenshots. Unset, it is unless it may be a local one."""
     reply_tokens: PositiveInt = 16_000
     timeout_seconds: PositiveFloat = 600
 
+    @model_validator(mode="before")
+    @classmethod
+    def _name_alone(cls, value: Any) -> Any:
+        return {"name": value} if isinstance(value, str) else value
+
+    @property
+    def provider(self) -> str:
+        return (self.name or "").partition(":")[0].strip().lower()
+
     @property
     def sees_images(self) -> bool:
-        return bool(self.name) and (not self.url if self.vision is None else self.vision)
+        hosted = self.provider in CLOUDS or not self.url
+        return bool(self.name) and (hosted if self.vision is None else self.vision)
+
+    def over(self, general: "ModelChoice") -> Self:
+        """With what it leaves unset taken from `general`. One provider's address is no use to another."""
+        kept = set(ModelChoice.model_fields)
+        if self.name and general.name and self.provider != general.provider:
+            kept = {"effort", "timeout_seconds"}
+        taken = (kept & general.model_fields_set) - self.model_fields_set
+        return self.model_copy(update={key: getattr(general, key) for key in taken})
+
+
+class ModelSettings(ModelChoice):
+    fallback: ModelChoice | None = None
+    """Asked while this model is down."""
+
+    def for_repository(self, own: "ModelSettings") -> "ModelSettings":
+        """Code that is tied to one model must not reach another model's fallback."""
+        chosen = own.over(self)
+        if own.model_fields_set & {"name", "url", "fallback"}:
+            return chosen
+        return chosen.model_copy(update={"fallback": self.fallback})

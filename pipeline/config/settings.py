@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
@@ -11,7 +12,7 @@ from pydantic import PositiveFloat, PositiveInt, SecretStr, field_validator
 from pipeline.config.gateway import GatewaySettings
 from pipeline.config.github import GitHubSettings
 from pipeline.config.jira import JiraSettings
-from pipeline.config.model import ModelSettings
+from pipeline.config.model import SECRET_VARIABLES, ModelSettings
 from pipeline.config.policy import Policy, Strings
 from pipeline.config.sandbox import SandboxSettings
 from pipeline.config.section import AnyCase, Section
@@ -44,6 +45,12 @@ class Retention(Section):
     cache_mb: PositiveInt = 20_480
 
 
+class RepositorySettings(Policy):
+    """One table under `[repositories]`."""
+
+    model: ModelSettings = ModelSettings()
+
+
 class Settings(Policy):
     """The policy keys at the top level hold for every repository."""
 
@@ -64,7 +71,7 @@ class Settings(Policy):
     worker: WorkerSettings = WorkerSettings()
     retention: Retention = Retention()
     repositories: dict[str, dict[str, Any]] = {}
-    """Overrides of the policy, by repository name or glob; later tables win."""
+    """Overrides of the policy and the model, by repository name or glob; later tables win."""
 
     @field_validator("broker_url")
     @classmethod
@@ -84,9 +91,29 @@ class Settings(Policy):
         """Whether other people's text reaches this installation."""
         return self.github.app_id is not None or self.jira.url is not None
 
+    def for_repository(self, repository: str) -> "Settings":
+        """With that repository's model."""
+        model = self.model
+        for pattern, table in self.repositories.items():
+            if "model" in table and fnmatchcase(repository.lower(), pattern.lower()):
+                model = model.for_repository(ModelSettings.model_validate(table["model"]))
+        return self.model_copy(update={"model": model})
+
+    def models(self) -> dict[str | None, ModelSettings]:
+        """The general model, then that of each table which sets one."""
+        found: dict[str | None, ModelSettings] = {None: self.model}
+        for pattern, table in self.repositories.items():
+            if "model" in table:
+                # As a name, the pattern meets the wider tables that it inherits from.
+                wider = self.for_repository(pattern).model
+                found[pattern] = wider.for_repository(ModelSettings.model_validate(table["model"]))
+        return found
+
     def secrets(self) -> list[str]:
         """Our own credentials, to keep them out of logs and patches."""
-        found = [os.environ.get(name, "") for name in ("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GH_TOKEN")]
+        models = [each for model in self.models().values() for each in (model, model.fallback) if each]
+        variables = (*SECRET_VARIABLES, "GH_TOKEN", *filter(None, (each.key_variable for each in models)))
+        found = [os.environ.get(name, "").strip() for name in variables]
         found += _secrets_in(self.model_dump())
         for url in (self.database_url, self.broker_url):
             found.append(urlsplit(url or "").password or "")

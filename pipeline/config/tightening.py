@@ -60,7 +60,7 @@ def resolve_policy(
     operator = settings.model_dump(include=set(Policy.model_fields), exclude_unset=True)
     for pattern, table in settings.repositories.items():
         if matches(repository, pattern):
-            operator = merge(operator, table)
+            operator = merge(operator, {key: value for key, value in table.items() if key != "model"})
     operator = merge(operator, given or {})
     values = Policy.model_validate(operator).model_dump()
     overruled = []

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from pipeline.config.settings import Settings
 from pipeline.fixers.contract import Fixer
-from pipeline.fixers.model.endpoint import find_endpoint
+from pipeline.fixers.model.endpoint import find_endpoint, find_fallback
 
 
 def choose_fixer(settings: Settings, without_model: Callable[[], Fixer]) -> Fixer:
@@ -15,4 +15,5 @@ def choose_fixer(settings: Settings, without_model: Callable[[], Fixer]) -> Fixe
     from pipeline.fixers.model.client import ModelClient
     from pipeline.fixers.model.fixer import ModelFixer
 
-    return ModelFixer(ModelClient(endpoint, settings))
+    fallback = find_fallback(settings)
+    return ModelFixer(ModelClient(endpoint, settings), ModelClient(fallback, settings) if fallback else None)

@@ -1,10 +1,11 @@
 """What a fixer is given, and what it hands back. Its patch is whatever it leaves in the workspace."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
 from pipeline.config.policy import Budgets
 from pipeline.environment.workspace import Workspace
+from pipeline.fixers.orientation import Orientation
 from pipeline.runs.evidence import Proof, SuiteResult, Usage
 
 
@@ -12,6 +13,16 @@ from pipeline.runs.evidence import Proof, SuiteResult, Usage
 class Screenshot:
     media_type: str
     data: bytes
+
+
+class PatchChecks(Protocol):
+    """What a fixer may ask of the pipeline about its patch so far."""
+
+    def try_proof(self, patch: bytes) -> Proof:
+        """In a fresh sandbox, with the flags that the patch would raise."""
+
+    def why_not_install(self, patch: bytes) -> str | None:
+        """None if the patch asks for dependencies that an approval would install."""
 
 
 @dataclass(frozen=True)
@@ -36,13 +47,17 @@ class Assignment:
     threads: int = 0
     """How many review threads the request numbers. Each wants an answer."""
     may_be_a_question: bool = False
+    orientation: Orientation = field(default_factory=Orientation)
+    checks: PatchChecks | None = None
+    installs: int = 0
+    """How often the run has waited for dependencies, and been given them."""
 
 
 @dataclass(frozen=True)
 class Attempt:
-    ending: Literal["done", "question", "gave_up"]
+    ending: Literal["done", "question", "gave_up", "install"]
     text: str
-    """The summary or plan for the reviewer, the question, or what was tried. Untrusted."""
+    """The summary or plan for the reviewer, the question, what was tried, or why to install. Untrusted."""
 
 
 class Journal(Protocol):
@@ -59,6 +74,12 @@ class Journal(Protocol):
 
     def checkpoint(self, state: bytes, usage: Usage) -> None:
         """Save the fixer's state, the run's usage so far and the workspace's patch."""
+
+    def spend(self, usage: Usage) -> None:
+        """Save the run's usage alone, after a reply that was paid for and lost. It is no progress."""
+
+    def answered_by(self, model: str) -> None:
+        """Record that the fallback did some of the work."""
 
     def usage(self) -> Usage:
         """What this run has used, as last checkpointed."""

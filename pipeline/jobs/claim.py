@@ -50,7 +50,7 @@ def perform(services: Services, job: Job) -> Lease | None:
             log.warning("%s", error)
             jobs.release(lease, again_in=services.settings.worker.retry_seconds)
         except Exception as error:
-            if isinstance(error, TryLater) and error.seconds is not None:
+            if isinstance(error, TryLater) and not error.counts:
                 log.info("%s %s waits: %s", job.kind, job.subject, error)
                 jobs.release(lease, again_in=error.seconds)
                 return lease
@@ -59,7 +59,8 @@ def perform(services: Services, job: Job) -> Lease | None:
             else:
                 log.exception("%s %s failed unexpectedly", job.kind, job.subject)
                 report(error)
-            jobs.release(lease, again_in=back_off(services, lease), failed=True)
+            asked_for = error.seconds if isinstance(error, TryLater) else None
+            jobs.release(lease, again_in=max(asked_for or 0, back_off(services, lease)), failed=True)
     return lease
 
 

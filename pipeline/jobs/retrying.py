@@ -20,6 +20,6 @@ def back_off(services: Services, lease: Lease) -> float:
 def worth_retrying(services: Services, lease: Lease, error: Exception) -> bool:
     if not isinstance(error, TryLater):
         return False
-    if isinstance(error, StoreUnavailable) or error.seconds is not None:
+    if isinstance(error, StoreUnavailable) or not error.counts:
         return True
     return services.store.jobs.failures(lease) + 1 < TRIES

@@ -2,28 +2,28 @@
 
 from dataclasses import replace
 
-from pipeline.config.files import as_text
 from pipeline.fixers.contract import Assignment, Attempt, Fixer
 from pipeline.fixers.model.endpoint import find_endpoint
+from pipeline.fixers.orientation import Orientation, orient, read_guide
 from pipeline.phases.active_run import ActiveRun
+from pipeline.phases.checks import RunChecks
 from pipeline.phases.outcomes import Stop, no_change
 from pipeline.proof.baseline import baseline
 from pipeline.runs.status import NoChange
-from pipeline.untrusted.incoming import clean_markdown
 from pipeline.untrusted.outgoing import clip
 
-INSTRUCTIONS_LIMIT = 30_000
 SUMMARY_LIMIT = 12_000
 
 
 def engage_fixer(active: ActiveRun) -> tuple[Fixer, Assignment]:
-    fixer, run = active.runtime.fixer(), active.run
-    endpoint = find_endpoint(active.runtime.settings)
+    fixer, run = active.runtime.fixer(active.change.repository.name), active.run
+    endpoint = find_endpoint(active.runtime.settings.for_repository(active.change.repository.name))
     model = endpoint.label if endpoint else None
+    if model in (run.work.model or "").split(", "):  # a fallback that has helped stays named
+        model = run.work.model
     work = replace(run.work, fixer=fixer.name, model=model, attempt=max(run.work.attempt, 1))
     active.save(replace(run, work=work))
-    agents = active.mirror.read(active.commits.policy, "AGENTS.md", follow_links=True)
-    instructions = agents and clean_markdown(as_text(agents)[:INSTRUCTIONS_LIMIT]).text
+    instructions = read_guide(active.mirror, active.commits.policy, "AGENTS.md")
     return fixer, Assignment(
         request=run.brief.text,
         baseline=baseline(active.environment(), progress=lambda _: None),
@@ -33,6 +33,11 @@ def engage_fixer(active: ActiveRun) -> tuple[Fixer, Assignment]:
         must_fix=run.brief.must_fix,
         attempt=work.attempt,
         rejected=work.rejected,
+        orientation=orient(active.mirror, active.base, active.commits.policy, run.brief.text)
+        if endpoint
+        else Orientation(),
+        checks=RunChecks(active),
+        installs=work.installs,
     )
 
 

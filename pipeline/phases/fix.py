@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from pipeline.phases.active_run import ActiveRun
 from pipeline.phases.assignment import engage_fixer, fixers_words, unfinished
+from pipeline.phases.installing import wait_for_install
 from pipeline.phases.journal import RunJournal
 from pipeline.phases.outcomes import PhaseOutcome
 from pipeline.phases.relock import without_lock_edits
@@ -28,6 +29,8 @@ def fix(active: ActiveRun) -> PhaseOutcome:
         tree = active.mirror.apply(active.base, workspace.patch())
     tree, lock_edits = without_lock_edits(active, tree)
     _keep_left_out(active, tree, [*lock_edits, *left_out])
+    if attempt.ending == "install":
+        return wait_for_install(active, tree, fixers_words(active, attempt))
     if attempt.ending != "done":
         return back_to_the_weak_patch(active) or keep_patch(active, tree) or unfinished(active, attempt)
     active.save(replace(active.run, work=replace(active.run.work, summary=fixers_words(active, attempt))))

@@ -41,6 +41,16 @@ class RunJournal:
                 edit.note_progress()
             active.run = edit.save(replace(active.run, usage=usage), has_spent=has_spent)
 
+    def spend(self, usage: Usage) -> None:
+        active = self._active
+        with active.edit() as edit:
+            active.run = edit.save(replace(active.run, usage=usage), has_spent=True)
+
+    def answered_by(self, model: str) -> None:
+        run = self._active.run
+        models = ", ".join(dict.fromkeys([*(run.work.model or model).split(", "), model]))
+        self._active.run = replace(run, work=replace(run.work, model=models))
+
     def usage(self) -> Usage:
         return self._active.run.usage
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from pipeline.gates.holding import publish_holds, why_held
 from pipeline.phases.active_run import ActiveRun
+from pipeline.phases.installing import go_on_installed, less_approved_dependencies
 from pipeline.phases.kinds import kind_of
 from pipeline.phases.outcomes import Hold, PhaseOutcome, Stop
 from pipeline.phases.publish import publish
@@ -18,6 +19,8 @@ from pipeline.runs.status import NoChange
 def prove_and_publish(active: ActiveRun) -> PhaseOutcome:
     if outcome := update_locks(active):
         return outcome
+    if active.run.work.awaits_install:
+        return go_on_installed(active)
     tree = active.tree()
     if active.run.proof is None:
         must_fix = active.run.brief.must_fix
@@ -30,7 +33,7 @@ def prove_and_publish(active: ActiveRun) -> PhaseOutcome:
         active.save(replace(active.run, proof=proof))
     if reason := _why_cannot_push(active, tree):
         return Stop(NoChange(reason=reason, offered=True))
-    if holds := publish_holds(active.run, active.policy.gates):
+    if holds := less_approved_dependencies(active, tree, publish_holds(active.run, active.policy.gates)):
         return Hold(State.AWAITING_PUBLISH, why_held(active.run, holds), holds)
     active.begin("publish")
     return publish(active, tree)

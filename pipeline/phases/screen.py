@@ -115,6 +115,6 @@ def try_again(active: ActiveRun, failed: Proof) -> PhaseOutcome:
         return no_change(f"{tries} the patch will not do. {failed.reason}")
     active.progress(f"{failed.reason} Back to the fixer.")
     # The patch is a draft again: nothing has screened what comes next, and nobody has accepted it.
-    work = replace(active.run.work, attempt=attempt + 1, rejected=failed)
+    work = replace(active.run.work, attempt=attempt + 1, rejected=failed, awaits_install=False)
     active.run = replace(active.run, work=work, patch=None, proof=None)
     return Move(State.FIXING)

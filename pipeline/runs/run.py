@@ -65,6 +65,9 @@ class Work:
     """Of the patch that was sent back for a stronger proof, which happens once."""
     left_out: tuple[LeftOut, ...] = ()
     locks: tuple[LockUpdate, ...] = ()
+    awaits_install: bool = False
+    """The patch is unfinished: the fixer goes on once its dependencies are approved and installed."""
+    installs: int = 0
 
 
 @record

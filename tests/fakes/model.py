@@ -1,4 +1,4 @@
-"""A strict, scripted model on loopback, speaking Anthropic Messages, Chat Completions and OpenAI Responses.
+"""A strict, scripted model on loopback, speaking the API of every provider that Fixbox supports.
 
     with ModelServer() as model:
         model.script(bash("sed -i 's/</<=/' shop.py"), say("Fixed it."))
@@ -14,11 +14,20 @@ import threading
 from dataclasses import dataclass, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from tests.fakes import model_clouds as clouds
+from tests.fakes.model_streams import STREAMERS
 from tests.fakes.model_wires import WRITERS, Refusal, read_request, require
 from tests.pace import POLL_SECONDS
 
 KEY = "made-up-model-key"
-WIRES = {"/v1/messages": "anthropic", "/v1/chat/completions": "chat", "/v1/responses": "responses"}
+DOCTOR = "fixbox-doctor"
+CLOUD_MODELS = {
+    "bedrock": "bedrock:eu.anthropic.claude-sonnet-4-6",
+    "vertex": "vertex:gemini-3.8-flash",
+    "vertex-claude": "vertex:claude-sonnet-4-6",
+    "azure": "azure:gpt-6.2-sol",
+    "google": "google:gemini-3.8-flash",
+}
 
 
 @dataclass(frozen=True)
@@ -28,6 +37,8 @@ class Reply:
     """Pairs of a tool's name and its arguments: a dict, or a raw string for a malformed call."""
     tokens: tuple = (100, 20)
     cut_off: bool = False
+    refused: bool = False
+    thinking: str = ""
 
     def using(self, input_tokens, output_tokens=20):
         return replace(self, tokens=(input_tokens, output_tokens))
@@ -87,6 +98,15 @@ class ModelServer:
         self.key = key
         self.requests, self.problems = [], []
         self._scripts, self._failures, self._holds = [], [], []
+        self.streams = True
+        """Otherwise it answers with one body, whatever it was asked."""
+        self.pages = {}
+        """What other paths answer: a body, or a function that makes one."""
+        self.vet = lambda request: None
+        """May refuse a request, with a status and a body."""
+        self.reword = lambda request, body: body
+        self.deliver = lambda request, pieces: pieces
+        """Decides what is sent of a reply's bytes, and when."""
         self._lock = threading.Lock()
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.model = self
@@ -129,6 +149,11 @@ class ModelServer:
             **({f"{provider.upper()}_API_KEY": self.key} if self.key else {}),
         }
 
+    def cloud_env(self, cloud, folder):
+        """The same for a key of CLOUD_MODELS. `folder` takes a credentials file."""
+        own = clouds.cloud_env(cloud.partition("-")[0], self.url.removesuffix("/v1"), self.key, folder)
+        return own | {"FIXBOX_MODEL__NAME": CLOUD_MODELS[cloud]}
+
     def script(self, *replies, when="", plan=False):
         """Replies for runs whose assignment contains `when`; the latest matching script wins.
 
@@ -154,23 +179,47 @@ class ModelServer:
     def saw(self, text):
         return any(text in request.text for request in self.requests)
 
-    def _answer(self, path, headers, raw):
-        wire = WIRES.get(path.partition("?")[0])
-        key = (wire == "anthropic" and headers.get("x-api-key")) or headers.get("authorization", "")
-        if self.key and key.removeprefix("Bearer ") != self.key:
-            return 401, _error("authentication_error", f"Incorrect API key provided: {key}"), {}
+    def _answer(self, target, headers, raw):
+        """A status, headers, and a body: JSON, or an iterable of bytes."""
+        wire = None
         try:
-            require(wire, f"no such endpoint: {path}")
-            request = read_request(wire, headers, json.loads(raw))
+            provider, wire, in_path = clouds.find_route(target) if raw else (None, None, None)
+            if wire is None:
+                return self._page(target, headers)
+            if self.key and not clouds.is_signed_in(provider, self.key, target, headers, raw):
+                return clouds.wrong_key(provider, wire, headers)
+            request = replace(read_request(wire, headers, json.loads(raw), in_path), target=target)
             self.requests.append(request)
             for hold in self._holds:
                 if hold.step == request.step and hold.when in request.prompt:
                     hold.reached.set()
                     hold.released.wait()
-            return self._injected(request) or (200, WRITERS[wire](request, self._reply(request)), {})
+            if refusal := self.vet(request):
+                return *refusal, {}
+            return self._injected(request) or self._written(request)
         except (Refusal, KeyError, TypeError, ValueError) as problem:
             self.problems.append(repr(problem))
-            return 400, _error("invalid_request_error", str(problem)), {}
+            return clouds.error(wire, 400, str(problem))
+
+    def _page(self, target, headers):
+        path, _, query = target.partition("?")
+        if path == "/token":  # Google's, and that of an Azure managed identity
+            key = headers.get("x-identity-header") or query.removeprefix("for=")
+            token = {"access_token": f"{clouds.TOKEN}-for-{key}", "token_type": "Bearer"}
+            return 200, token | {"expires_in": 3600, "expires_on": 4_000_000_000}, {}
+        if path not in self.pages:
+            return clouds.error(None, 404, f"no such endpoint: {path}")
+        if self.key and not clouds.is_signed_in("anthropic", self.key, target, headers, b""):
+            return clouds.wrong_key(None, None, headers)
+        page = self.pages[path]
+        return 200, page() if callable(page) else page, {}
+
+    def _written(self, request):
+        body = self.reword(request, WRITERS[request.wire](request, self._reply(request)))
+        if not (self.streams and request.body.get("stream")):
+            return 200, self.deliver(request, [json.dumps(body).encode()]), {}
+        kind = "application/vnd.amazon.eventstream" if request.wire == "converse" else "text/event-stream"
+        return 200, self.deliver(request, STREAMERS[request.wire](request, body)), {"content-type": kind}
 
     def _injected(self, request):
         with self._lock:
@@ -178,13 +227,15 @@ class ModelServer:
                 if failure["times"] != 0 and failure["step"] in (None, request.step):
                     failure["times"] = failure["times"] and failure["times"] - 1
                     headers = {} if failure["after"] is None else {"retry-after": str(failure["after"])}
-                    kind = "invalid_request_error" if failure["status"] == 400 else "api_error"
-                    return failure["status"], _error(kind, failure["message"]), headers
+                    status, body, own = clouds.error(request.wire, failure["status"], failure["message"])
+                    return status, body, own | headers
         return None
 
     def _reply(self, request):
         if not request.tools:
-            return say("OK")  # `fixbox doctor` asking whether anyone is there
+            return say("OK")  # a worker that starts, asking whether anyone is there
+        if DOCTOR in request.prompt and not any(when == DOCTOR for when, _, _ in self._scripts):
+            return say("OK") if request.results else bash(f"echo {DOCTOR}")
         for when, plan, replies in self._scripts:
             if when in request.prompt and plan == request.planning:
                 reply = replies[min(request.step, len(replies) - 1)]
@@ -197,26 +248,21 @@ class ModelServer:
 
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
-        raw = self.rfile.read(int(self.headers["content-length"]))
+        raw = self.rfile.read(int(self.headers.get("content-length", 0)))
         headers = {name.lower(): value for name, value in self.headers.items()}
         status, body, extra = self.server.model._answer(self.path, headers, raw)
-        data = json.dumps(body).encode()
+        pieces = [json.dumps(body).encode()] if isinstance(body, dict) else body
         try:
             self.send_response(status)
-            for name, value in {
-                "content-type": "application/json",
-                "content-length": len(data),
-                **extra,
-            }.items():
+            for name, value in {"content-type": "application/json", **extra}.items():
                 self.send_header(name, str(value))
             self.end_headers()
-            self.wfile.write(data)
+            for piece in [b"".join(pieces)] if isinstance(pieces, list) else pieces:
+                self.wfile.write(piece)
         except OSError:
             pass  # the run was cancelled or killed while held
 
+    do_GET = do_POST
+
     def log_message(self, *_):
         pass
-
-
-def _error(kind, message):
-    return {"type": "error", "error": {"type": kind, "message": message}}

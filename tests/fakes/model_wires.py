@@ -1,6 +1,7 @@
-"""The three model APIs on the wire: what each refuses in a request, and how it words a reply."""
+"""The model APIs on the wire: what each refuses in a request, and how it words a reply."""
 
 import base64
+import functools
 import json
 import re
 from dataclasses import dataclass, field
@@ -24,6 +25,8 @@ class Received:
     tools: list
     images: list
     """Pairs of a media type and the image's bytes, in order."""
+    target: str = ""
+    """The path and the query."""
 
     @property
     def prompt(self):
@@ -49,7 +52,8 @@ class Received:
         step = 0
         for turn in self.turns:
             if turn.role == "assistant":
-                step = (int(turn.calls[0].split("_")[1]) if turn.calls else step) + 1
+                own = turn.calls and re.match(r"call_(\d+)_", turn.calls[0])
+                step = (int(own[1]) if own else step) + 1
         return step
 
 
@@ -66,9 +70,11 @@ def _text(content):
     return content if isinstance(content, str) else "\n".join(p.get("text", "") for p in content or ())
 
 
-def read_request(wire, headers, body):
-    require(body["model"] and not body.get("stream"), "needs a model, and does not stream")
+def read_request(wire, headers, body, in_path):
+    require(not (in_path and "model" in body), "the model is named in the path")
     turns = list(READERS[wire](headers, body))
+    body = body | in_path
+    require(body["model"], "needs a model")
     system = "\n".join(turn.text for turn in turns if turn.role in ("system", "developer"))
     turns = [turn for turn in turns if turn.role not in ("system", "developer")]
     require(turns and turns[0].role == "user", "the first message must be the user's")
@@ -83,7 +89,11 @@ def read_request(wire, headers, body):
             require(turn.text.strip() or turn.calls, "an empty message")
             waiting = set(turn.calls)
     require(not waiting, f"calls without results: {waiting}")
-    tools = [tool.get("function", tool)["name"] for tool in body.get("tools", ())]
+    ids = [call for turn in turns for call in turn.calls]
+    require(all(ids) and len(ids) == len(set(ids)), f"each call needs an id of its own: {ids}")
+    declared = body.get("toolConfig", {}).get("tools") or body.get("tools", ())
+    declared = [each for tool in declared for each in tool.get("functionDeclarations", [tool])]
+    tools = [t.get("function", t.get("toolSpec", t))["name"] for t in declared if "cachePoint" not in t]
     require(all(re.fullmatch(r"[\w-]{1,64}", name) for name in tools), "a bad tool name")
     return Received(wire, headers, body, system, turns, tools, list(_images(body)))
 
@@ -98,17 +108,25 @@ def _image(media_type, encoded):
 
 
 def _images(body):
-    for message in body.get("messages") or body["input"]:
-        for part in message["content"] if isinstance(message.get("content"), list) else ():
-            if part["type"] == "image":
+    for message in body.get("messages") or body.get("contents") or body["input"]:
+        parts = message.get("content") or message.get("parts")
+        for part in parts if isinstance(parts, list) else ():
+            if blob := part.get("inlineData"):  # protobuf's JSON takes either alphabet and either spelling
+                encoded = blob["data"].translate(str.maketrans("-_", "+/"))
+                yield _image(blob.get("mimeType") or blob["mime_type"], encoded)
+            elif image := part.get("image"):
+                yield _image(f"image/{image['format']}", image["source"]["bytes"])
+            elif part.get("type") == "image":
                 yield _image(part["source"]["media_type"], part["source"]["data"])
-            elif part["type"] in ("image_url", "input_image"):
+            elif part.get("type") in ("image_url", "input_image"):
                 url = part["image_url"]["url"] if part["type"] == "image_url" else part["image_url"]
                 yield _image(*url.removeprefix("data:").split(";base64,"))
 
 
 def _read_anthropic(headers, body):
-    require("anthropic-version" in headers and body["max_tokens"] > 0, "needs a version and max_tokens")
+    version = headers.get("anthropic-version") if "model" in body else body.get("anthropic_version")
+    require(version and body["max_tokens"] > 0, "needs a version and max_tokens")
+    require(body.get("thinking", {}).get("budget_tokens", 0) < body["max_tokens"], "no room left to answer")
     require(json.dumps(body).count('"cache_control": {') <= 4, "at most 4 cache breakpoints")
     yield Turn("system", _text(body.get("system")))
     for message in body["messages"]:
@@ -154,6 +172,72 @@ def _read_responses(_, body):
     yield from turns
 
 
+@functools.cache
+def _converse_shape():
+    from botocore.loaders import Loader
+    from botocore.model import ServiceModel
+
+    service = ServiceModel(Loader().load_service_model("bedrock-runtime", "service-2"))
+    return service.operation_model("ConverseStream").input_shape
+
+
+def _read_converse(_, body):
+    from botocore.validate import ParamValidator
+
+    report = ParamValidator().validate(body | {"modelId": "any"}, _converse_shape())
+    require(not report.has_errors(), report.generate_report())
+    roles = [message["role"] for message in body["messages"]]
+    require(roles == ["user", "assistant"] * (len(roles) // 2) + ["user"], "the roles must alternate")
+    require(json.dumps(body).count('"cachePoint": {') <= 4, "at most 4 cache points")
+    yield Turn("system", _text(body["system"]))
+    for message in body["messages"]:
+        blocks = message["content"]
+        require(all(block.get("text", "x").strip() for block in blocks), "a blank text block")
+        if message["role"] == "assistant":
+            yield Turn(
+                "assistant", _text(blocks), [b["toolUse"]["toolUseId"] for b in blocks if "toolUse" in b]
+            )
+            continue
+        for block in blocks:
+            if result := block.get("toolResult"):
+                yield Turn("tool", _text(result["content"]), answers=result["toolUseId"])
+            elif "text" in block:
+                yield Turn("user", block["text"])
+
+
+def _read_gemini(_, body):
+    from google.genai import types
+
+    # The SDK's own types refuse a field that they do not know.
+    contents = [types.Content.model_validate_json(json.dumps(each)) for each in body["contents"]]
+    for tool in body.get("tools", ()):
+        types.Tool.model_validate(tool)
+    types.GenerationConfig.model_validate(body["generationConfig"])
+    yield Turn("system", _text(body.get("systemInstruction", {}).get("parts")))
+    waiting = []
+    for content in contents:
+        if content.role == "model":
+            made = [part for part in content.parts if part.function_call]
+            require(not made or made[0].thought_signature, "a function call has lost its thought signature")
+            # Calls are answered by name and in order. The signature is where this fake keeps the step.
+            step = made and re.sub(rb"\D", b"", made[0].thought_signature).decode()
+            waiting = [(f"call_{step}_{n}", part.function_call.name) for n, part in enumerate(made)]
+            yield Turn(
+                "assistant", "".join(part.text or "" for part in content.parts), [i for i, _ in waiting]
+            )
+            continue
+        for part in content.parts:
+            if answer := part.function_response:
+                require(waiting and waiting[0][1] == answer.name, f"a response to no call: {answer.name}")
+                yield Turn("tool", "".join(answer.response.values()), answers=waiting.pop(0)[0])
+            elif part.text is not None:
+                yield Turn("user", part.text)
+
+
+def _ending(reply, *, refused, cut_off, calls, done):
+    return refused if reply.refused else cut_off if reply.cut_off else calls if reply.calls else done
+
+
 def _calls(request, reply, *, encoded):
     for number, (tool, arguments) in enumerate(reply.calls):
         as_text = encoded and not isinstance(arguments, str)
@@ -165,13 +249,19 @@ def _write_anthropic(request, reply):
         {"type": "tool_use", "id": id_, "name": tool, "input": arguments}
         for id_, tool, arguments in _calls(request, reply, encoded=False)
     ]
+    shown = request.body.get("thinking", {}).get("display") == "summarized"
+    thoughts = [{"type": "thinking", "thinking": reply.thinking * shown, "signature": "c2ln"}] * bool(
+        reply.thinking
+    )
     return {
         "id": f"msg_{request.step}",
         "type": "message",
         "role": "assistant",
         "model": request.body["model"],
-        "content": [{"type": "text", "text": reply.text}] * bool(reply.text) + uses,
-        "stop_reason": "max_tokens" if reply.cut_off else "tool_use" if uses else "end_turn",
+        "content": thoughts + [{"type": "text", "text": reply.text}] * bool(reply.text) + uses,
+        "stop_reason": _ending(
+            reply, refused="refusal", cut_off="max_tokens", calls="tool_use", done="end_turn"
+        ),
         "stop_sequence": None,
         "usage": {"input_tokens": reply.tokens[0], "output_tokens": reply.tokens[1]},
     }
@@ -183,7 +273,7 @@ def _write_chat(request, reply):
         for id_, tool, arguments in _calls(request, reply, encoded=True)
     ]
     message = {"role": "assistant", "content": reply.text or None, **({"tool_calls": calls} if calls else {})}
-    finish = "length" if reply.cut_off else "tool_calls" if calls else "stop"
+    finish = _ending(reply, refused="content_filter", cut_off="length", calls="tool_calls", done="stop")
     read, written = reply.tokens
     return {
         "id": f"chatcmpl-{request.step}",
@@ -203,13 +293,14 @@ def _write_responses(request, reply):
         for id_, tool, arguments in _calls(request, reply, encoded=True)
     ]
     read, written = reply.tokens
+    why = _ending(reply, refused="content_filter", cut_off="max_output_tokens", calls=None, done=None)
     return {
         "id": f"resp_{request.step}",
         "object": "response",
         "created_at": 1_790_000_000,
         "model": request.body["model"],
-        "status": "incomplete" if reply.cut_off else "completed",
-        "incomplete_details": {"reason": "max_output_tokens"} if reply.cut_off else None,
+        "status": "incomplete" if why else "completed",
+        "incomplete_details": why and {"reason": why},
         "output": [{**message, "content": content}] * bool(reply.text) + calls,
         "parallel_tool_calls": True,
         "tool_choice": "auto",
@@ -224,5 +315,54 @@ def _write_responses(request, reply):
     }
 
 
-READERS = {"anthropic": _read_anthropic, "chat": _read_chat, "responses": _read_responses}
-WRITERS = {"anthropic": _write_anthropic, "chat": _write_chat, "responses": _write_responses}
+def _write_converse(request, reply):
+    uses = [
+        {"toolUse": {"toolUseId": id_, "name": tool, "input": arguments}}
+        for id_, tool, arguments in _calls(request, reply, encoded=False)
+    ]
+    read, written = reply.tokens
+    return {
+        "output": {
+            "message": {"role": "assistant", "content": [{"text": reply.text}] * bool(reply.text) + uses}
+        },
+        "stopReason": _ending(
+            reply, refused="guardrail_intervened", cut_off="max_tokens", calls="tool_use", done="end_turn"
+        ),
+        "usage": {"inputTokens": read, "outputTokens": written, "totalTokens": read + written},
+        "metrics": {"latencyMs": 1},
+    }
+
+
+def _write_gemini(request, reply):
+    calls = [{"functionCall": {"name": tool, "args": arguments}} for tool, arguments in reply.calls]
+    if calls:
+        calls[0]["thoughtSignature"] = base64.b64encode(f"step {request.step}".encode()).decode()
+    content = {"role": "model", "parts": [{"text": reply.text}] * bool(reply.text) + calls}
+    finish = _ending(reply, refused="SAFETY", cut_off="MAX_TOKENS", calls="STOP", done="STOP")
+    read, written = reply.tokens
+    return {
+        "candidates": [{"content": content, "finishReason": finish}],
+        "usageMetadata": {
+            "promptTokenCount": read,
+            "candidatesTokenCount": written,
+            "totalTokenCount": read + written,
+        },
+        "modelVersion": request.body["model"],
+        "responseId": f"reply-{request.step}",
+    }
+
+
+READERS = {
+    "anthropic": _read_anthropic,
+    "chat": _read_chat,
+    "responses": _read_responses,
+    "converse": _read_converse,
+    "gemini": _read_gemini,
+}
+WRITERS = {
+    "anthropic": _write_anthropic,
+    "chat": _write_chat,
+    "responses": _write_responses,
+    "converse": _write_converse,
+    "gemini": _write_gemini,
+}

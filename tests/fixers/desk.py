@@ -36,6 +36,12 @@ class Notebook:
     def checkpoint(self, state, usage):
         self.state, self.used = state, usage
 
+    def spend(self, usage):
+        self.used = usage
+
+    def answered_by(self, model):
+        self.notes.append(("model", model))
+
     def instructions(self):
         return self.told
 

@@ -1,6 +1,9 @@
 """What a reply cost, and whether the run may make another call."""
 
+from dataclasses import replace
+
 from pydantic_ai.messages import ModelResponse
+from pydantic_ai.usage import RequestUsage
 
 from pipeline.config.policy import Budgets
 from pipeline.runs.evidence import Usage
@@ -10,17 +13,18 @@ def tokens(usage: Usage) -> int:
     return usage.input_tokens + usage.output_tokens
 
 
-def charge(usage: Usage, reply: ModelResponse, *, estimate: Usage) -> Usage:
-    """A server that reports no usage is charged the estimate, so that the token caps still hold."""
-    cost = None
-    if reply.usage.input_tokens:
-        read, written = reply.usage.input_tokens, reply.usage.output_tokens
-        # One reply of unknown price makes the run's total unknown.
-        if usage.cost_usd is not None or not tokens(usage):
-            price = _price(reply)
-            cost = None if price is None else (usage.cost_usd or 0) + price
-    else:
-        read, written = estimate.input_tokens, estimate.output_tokens
+def charge(usage: Usage, reply: ModelResponse, *, estimate: Usage, whole: bool = True) -> Usage:
+    """What a server did not count is charged the estimate, so that the caps still hold."""
+    counted = reply.usage
+    if not counted.input_tokens:
+        counted = RequestUsage(input_tokens=estimate.input_tokens, output_tokens=estimate.output_tokens)
+    elif not whole and counted.output_tokens < estimate.output_tokens:
+        counted = counted + RequestUsage(output_tokens=estimate.output_tokens - counted.output_tokens)
+    read, written, cost = counted.input_tokens, counted.output_tokens, None
+    # One reply of unknown price makes the run's total unknown.
+    if usage.cost_usd is not None or not tokens(usage):
+        price = _price(replace(reply, usage=counted))
+        cost = None if price is None else (usage.cost_usd or 0) + price
     return Usage(
         input_tokens=usage.input_tokens + read, output_tokens=usage.output_tokens + written, cost_usd=cost
     )

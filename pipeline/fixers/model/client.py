@@ -1,20 +1,21 @@
-"""One request to the model: retried, interruptible, and failing in one sentence."""
+"""One request to one model: streamed, bounded, retried, interruptible, and failing in one sentence."""
 
 import asyncio
 import os
 import ssl
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable, Coroutine, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, TypeVar
 
 import httpx2
-from pydantic_ai import exceptions as failures
-from pydantic_ai.direct import model_request
 from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse
-from pydantic_ai.models import Model, ModelRequestParameters
-from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
 from tenacity import (
-    AsyncRetrying,
     RetryCallState,
+    Retrying,
     retry_if_exception,
     stop_after_attempt,
     wait_exponential,
@@ -23,20 +24,213 @@ from tenacity import (
 
 from pipeline.config.settings import Settings
 from pipeline.errors import FixboxError, TryLater, UsageError
+from pipeline.fixers.model import failures
+from pipeline.fixers.model.cut_prompts import USUAL_BYTES_PER_TOKEN, PromptSize, window_that_cut
+from pipeline.fixers.model.dialect import first_guess, next_guess
 from pipeline.fixers.model.endpoint import Endpoint
+from pipeline.fixers.model.exchange import Exchange
+from pipeline.fixers.model.failures import TooLong
+from pipeline.fixers.model.local_servers import LocalServer, ServerFacts
+from pipeline.fixers.model.providers import OpenModel, sign_in
+from pipeline.fixers.model.transcript import has_images, text_bytes
 
 ATTEMPTS = 4
 BACK_OFF = wait_exponential(multiplier=0.5) + wait_random(0, 0.125)
 LONGEST_WAIT_SECONDS = 30
 """A server that asks for a longer wait gets it from the queue, where no worker or sandbox is held."""
+_LOOK_SECONDS = 0.2
+
+Result = TypeVar("Result")
 
 
-class TooLong(FixboxError):
-    """The transcript does not fit the model's context."""
+@dataclass(frozen=True)
+class Caller:
+    check: Callable[[], object] = lambda: None
+    """Called five times a second; whatever it raises drops the connection."""
+    progress: Callable[[str], None] = lambda _: None
+    wasted: Callable[[ModelResponse], None] = lambda _: None
+    """Is given what came of a reply that is paid for and cannot be used."""
 
 
-class Declined(FixboxError):
-    """The provider's content filter stopped the reply."""
+NOBODY = Caller()
+
+
+class ModelClient:
+    def __init__(self, endpoint: Endpoint, settings: Settings) -> None:
+        self.endpoint = endpoint
+        self.settings = endpoint.settings
+        self.seconds = endpoint.settings.timeout_seconds
+        self.server = ServerFacts()
+        self.dialect = first_guess(endpoint)
+        self._ca_bundle = str(settings.ca_bundle or os.environ.get("SSL_CERT_FILE") or "") or None
+        self._has_met_server = not endpoint.may_be_local
+        self._last_prompt: PromptSize | None = None
+
+    @property
+    def reply_tokens(self) -> int:
+        wanted, window = self.dialect.reply_tokens, self.server.window
+        return min(wanted, max(1, window // 4)) if window else wanted
+
+    @property
+    def prompt_tokens(self) -> int:
+        """The most that a prompt may hold."""
+        wanted, window = self.settings.context_tokens, self.server.window
+        return min(wanted, window - self.reply_tokens) if window else wanted
+
+    def meet_server(self, caller: Caller = NOBODY) -> None:
+        """Learns what a local server tells of itself, once."""
+        if not self._has_met_server:
+            self._has_met_server = True
+            with suppress(TimeoutError):
+                self.server = self._watch(LocalServer(self.endpoint, self._trust).facts(), caller)
+
+    def is_in_doubt(self) -> bool:
+        """Whether only a request would show that the name and the key work."""
+        with suppress(TimeoutError):
+            local = self.endpoint.may_be_local
+            return not local or self._watch(LocalServer(self.endpoint, self._trust).casts_doubt(), NOBODY)
+        return False
+
+    def ping(self, *, attempts: int = ATTEMPTS) -> None:
+        """The smallest request that shows the address, key and name to be right."""
+        self.request([ModelRequest.user_text_prompt("Reply with OK.")], attempts=attempts)
+
+    def request(
+        self,
+        messages: Sequence[ModelMessage],
+        tools: Sequence[ToolDefinition] = (),
+        caller: Caller = NOBODY,
+        *,
+        attempts: int = ATTEMPTS,
+    ) -> ModelResponse:
+        def announce(state: RetryCallState) -> None:
+            caller.progress(f"The model did not answer; asking again in {state.upcoming_sleep:.1f} s")
+
+        retrying = Retrying(
+            retry=retry_if_exception(_is_brief_outage),
+            stop=stop_after_attempt(attempts),
+            wait=_seconds_to_wait,
+            sleep=lambda seconds: _wait(seconds, caller),
+            before_sleep=announce,
+            reraise=True,
+        )
+        try:
+            return retrying(self._in_its_dialect, messages, tools, caller)
+        except TooLong as error:
+            if not (window := error.window or self.server.window):
+                raise
+            self.server = replace(self.server, window=window)
+            needed = text_bytes(messages, tools) // USUAL_BYTES_PER_TOKEN
+            raise TooLong(
+                f"The request (about {needed:,} tokens, and room for a reply) is too long for"
+                f" {self.endpoint}, whose context is {window:,} tokens; {self.server.how_to_enlarge}."
+            ) from None
+
+    def _in_its_dialect(
+        self, messages: Sequence[ModelMessage], tools: Sequence[ToolDefinition], caller: Caller
+    ) -> ModelResponse:
+        endpoint, first, tried = self.endpoint, self.dialect, set()
+        while True:
+            tried.add(self.dialect)
+            try:
+                return self._once(messages, tools, caller)
+            except _Refusal as refusal:
+                failure, began = refusal.failure, refusal.began
+            status, said = failures.status_of(failure), failures.words_of(failure)
+            guess = next_guess(endpoint, self.dialect, status, said)
+            guess = guess if guess and guess[0] not in tried else None
+            suspect_images = has_images(messages) and guess is None
+            error = failures.about_the_content(endpoint, failure, with_images=suspect_images)
+            if error is None and guess:
+                self.dialect, given_up = guess
+                if given_up:
+                    caller.progress(f"{endpoint.label} {given_up}.")
+                continue
+            error = error or failures.explain(endpoint, failure, began=began)
+            if isinstance(error, UsageError):  # no guess helped
+                self.dialect = first
+            raise error
+
+    def _once(
+        self, messages: Sequence[ModelMessage], tools: Sequence[ToolDefinition], caller: Caller
+    ) -> ModelResponse:
+        exchange = Exchange(self.endpoint, replace(self.dialect, reply_tokens=self.reply_tokens), self._trust)
+        try:
+            reply = self._exchange(exchange, messages, tools, caller)
+            self._notice_a_cut(reply, text_bytes(messages, tools), exchange)
+        except Exception:
+            if exchange.meter.accepted:
+                caller.wasted(exchange.so_far())
+            raise
+        return reply
+
+    def _exchange(
+        self,
+        exchange: Exchange,
+        messages: Sequence[ModelMessage],
+        tools: Sequence[ToolDefinition],
+        caller: Caller,
+    ) -> ModelResponse:
+        open_model = self._open_model
+
+        async def ask() -> ModelResponse:
+            try:
+                return await exchange.ask(open_model, messages, tools)
+            except FixboxError:
+                raise
+            # The SDKs meet a 200 of the wrong shape with whatever error that happens to cause.
+            except Exception as failure:
+                if exchange.meter.too_large:
+                    raise FixboxError(
+                        f"The reply of {self.endpoint} passed {exchange.meter.limit / 1e6:.0f} MB, far more"
+                        " than model.reply_tokens allows; check its server."
+                    ) from None
+                raise _Refusal(failure, began=exchange.meter.accepted) from None
+
+        try:
+            return self._watch(ask(), caller)
+        except TimeoutError:
+            raise failures.timed_out(self.endpoint) from None
+
+    def _notice_a_cut(self, reply: ModelResponse, sent: int, exchange: Exchange) -> None:
+        if not self.endpoint.may_be_local:
+            return
+        if self.server.kind is None and b"fp_ollama" in exchange.meter.head:  # behind a proxy
+            self.server = replace(self.server, kind="Ollama")
+        size = PromptSize(sent, reply.usage.input_tokens)
+        if window := window_that_cut(size, self._last_prompt, self.server):
+            self._last_prompt = None
+            raise TooLong("The prompt was cut.", window)
+        self._last_prompt = size
+
+    def _watch(self, work: Coroutine[Any, Any, Result], caller: Caller) -> Result:
+        async def watched() -> Result:
+            task = asyncio.ensure_future(work)
+            async with asyncio.timeout(self.seconds):
+                while not (await asyncio.wait([task], timeout=_LOOK_SECONDS))[0]:
+                    caller.check()
+            return task.result()
+
+        return asyncio.run(watched())
+
+    @cached_property
+    def _open_model(self) -> OpenModel:
+        return sign_in(self.endpoint, self._ca_bundle)
+
+    @cached_property
+    def _trust(self) -> ssl.SSLContext:
+        try:
+            bundle = self._ca_bundle
+            return ssl.create_default_context(cafile=bundle) if bundle else httpx2.create_ssl_context()
+        except OSError as error:
+            raise UsageError(
+                f"The certificates in {self._ca_bundle} cannot be read; correct ca_bundle or SSL_CERT_FILE."
+            ) from error
+
+
+class _Refusal(Exception):
+    def __init__(self, failure: Exception, *, began: bool) -> None:
+        self.failure, self.began = failure, began
 
 
 def _is_brief_outage(error: BaseException) -> bool:
@@ -49,159 +243,8 @@ def _seconds_to_wait(state: RetryCallState) -> float:
     return max(asked_for or 0, BACK_OFF(state))
 
 
-class ModelClient:
-    def __init__(self, endpoint: Endpoint, settings: Settings) -> None:
-        self.endpoint = endpoint
-        self.settings = settings.model
-        self._ca_bundle = settings.ca_bundle or os.environ.get("SSL_CERT_FILE")
-
-    def request(
-        self,
-        messages: Sequence[ModelMessage],
-        tools: Sequence[ToolDefinition] = (),
-        *,
-        check: Callable[[], object] = lambda: None,
-        progress: Callable[[str], None] = lambda _: None,
-    ) -> ModelResponse:
-        """`check` is called five times a second; whatever it raises drops the connection."""
-
-        async def watched() -> ModelResponse:
-            task = asyncio.ensure_future(self._with_retries(messages, tools, progress))
-            while not (await asyncio.wait([task], timeout=0.2))[0]:
-                check()
-            return task.result()
-
-        return asyncio.run(watched())
-
-    def ping(self) -> None:
-        """The smallest request that shows the address, key and name to be right."""
-        self.request([ModelRequest.user_text_prompt("Reply with OK.")])
-
-    async def _with_retries(
-        self,
-        messages: Sequence[ModelMessage],
-        tools: Sequence[ToolDefinition],
-        progress: Callable[[str], None],
-    ) -> ModelResponse:
-        def announce(state: RetryCallState) -> None:
-            progress(f"The model did not answer; asking again in {state.upcoming_sleep:.1f} s")
-
-        retrying = AsyncRetrying(
-            retry=retry_if_exception(_is_brief_outage),
-            stop=stop_after_attempt(ATTEMPTS),
-            wait=_seconds_to_wait,
-            before_sleep=announce,
-            reraise=True,
-        )
-        return await retrying(self._attempt, messages, tools)
-
-    async def _attempt(
-        self, messages: Sequence[ModelMessage], tools: Sequence[ToolDefinition]
-    ) -> ModelResponse:
-        try:
-            return await self._send(messages, tools)
-        except failures.ModelEmptyResponseError:
-            return ModelResponse(parts=[], model_name=self.endpoint.model)
-        # The SDKs meet a 200 of the wrong shape with whatever error that happens to cause.
-        except (RuntimeError, ValueError, TypeError, AttributeError, LookupError) as failure:
-            raise self._explain(failure) from None
-
-    async def _send(self, messages: Sequence[ModelMessage], tools: Sequence[ToolDefinition]) -> ModelResponse:
-        timeout = httpx2.Timeout(self.settings.timeout_seconds, connect=10)
-        # Without max_tokens, the Anthropic client switches to streaming.
-        options = ModelSettings(max_tokens=self.settings.reply_tokens)
-        if self.endpoint.api != "chat":
-            options["cache"] = True
-        async with httpx2.AsyncClient(verify=self._trust(), timeout=timeout) as http:
-            return await model_request(
-                self._model(http),
-                messages,
-                model_settings=options,
-                model_request_parameters=ModelRequestParameters(function_tools=list(tools)),
-                instrument=False,
-            )
-
-    def _trust(self) -> ssl.SSLContext | bool:
-        try:
-            return ssl.create_default_context(cafile=self._ca_bundle) if self._ca_bundle else True
-        except OSError as error:
-            raise UsageError(
-                f"The certificates in {self._ca_bundle} cannot be read; correct ca_bundle or SSL_CERT_FILE."
-            ) from error
-
-    def _model(self, http: httpx2.AsyncClient) -> Model:
-        endpoint, key = self.endpoint, self.endpoint.key or "none"
-        if endpoint.api == "messages":
-            from anthropic import AsyncAnthropic
-            from pydantic_ai.models.anthropic import AnthropicModel
-            from pydantic_ai.providers.anthropic import AnthropicProvider
-
-            root = endpoint.url and endpoint.url.rstrip("/").removesuffix("/v1")
-            # The SDK sends a bearer token; many gateways read only the older header.
-            anthropic = AsyncAnthropic(
-                api_key=key,
-                base_url=root,
-                http_client=http,
-                max_retries=0,
-                default_headers={"x-api-key": key},
-            )
-            return AnthropicModel(endpoint.model, provider=AnthropicProvider(anthropic_client=anthropic))
-
-        from openai import AsyncOpenAI
-        from pydantic_ai.models.openai import (
-            OpenAIChatModel,
-            OpenAIResponsesModel,
-            OpenAIResponsesModelSettings,
-        )
-        from pydantic_ai.providers.openai import OpenAIProvider
-
-        openai = AsyncOpenAI(api_key=key, base_url=endpoint.url, http_client=http, max_retries=0)
-        provider = OpenAIProvider(openai_client=openai)
-        if endpoint.api == "chat":
-            return OpenAIChatModel(endpoint.model, provider=provider)
-        unstored = OpenAIResponsesModelSettings(openai_store=False)
-        return OpenAIResponsesModel(endpoint.model, provider=provider, settings=unstored)
-
-    def _explain(self, failure: Exception) -> FixboxError:
-        endpoint = self.endpoint
-        model = f"{endpoint.label} at {endpoint.place}"
-        status = getattr(failure, "status_code", None)
-        if isinstance(failure, failures.ModelContextWindowExceededError) or status == 413:
-            return TooLong(f"The request is too long for {model}; lower model.context_tokens.")
-        if isinstance(failure, failures.ContentFilterError):
-            return Declined(f"The content filter of {model} stopped the reply.")
-        if isinstance(failure, failures.ModelQuotaExceededError) or status == 402:
-            return UsageError(f"The account for {model} is out of credit; add some, or use another key.")
-        if status in (401, 403):
-            cause = "rejected the key" if endpoint.key else "needs a key"
-            return UsageError(
-                f"The model {model} {cause} (HTTP {status}); set {endpoint.key_variable} to a valid one."
-            )
-        if status == 404:
-            return UsageError(
-                f"There is no model {model} (HTTP 404); check its name, and that its URL ends in /v1."
-            )
-        if status and (status in (408, 409, 429) or status >= 500):
-            cause = "rate-limited" if status == 429 else "unavailable"
-            wait = getattr(failure, "retry_after", None)
-            return TryLater(f"The model {model} is {cause} (HTTP {status}); try again later.", seconds=wait)
-        if isinstance(failure, failures.ModelTimeoutError):
-            return TryLater(
-                f"The model {model} did not answer in time; check it, or raise model.timeout_seconds."
-            )
-        if isinstance(failure, failures.ModelConnectionError):
-            return TryLater(
-                f"The model {model} cannot be reached; check its server, model.url, the proxy and ca_bundle."
-            )
-        if status or isinstance(failure, failures.UserError):
-            return UsageError(
-                f"The model {model} refused the request ({self._detail(failure)}); check [model]."
-            )
-        return TryLater(f"The reply of {model} cannot be read; check that model.url is the API's address.")
-
-    def _detail(self, failure: Exception) -> str:
-        said = getattr(failure, "body", None) or failure
-        while isinstance(said, dict) and (inner := said.get("error") or said.get("message")):
-            said = inner
-        text = " ".join(str(said).split())
-        return (text.replace(self.endpoint.key, "[key]") if self.endpoint.key else text)[:300].rstrip(".")
+def _wait(seconds: float, caller: Caller) -> None:
+    until = time.monotonic() + seconds
+    while (left := until - time.monotonic()) > 0:
+        caller.check()
+        time.sleep(min(left, _LOOK_SECONDS))

@@ -1,5 +1,6 @@
 """The model loop: ask, run the calls in the sandbox, checkpoint, and again."""
 
+from contextlib import suppress
 from typing import Literal
 
 from pydantic_ai.messages import ModelRequest, ModelResponse, SystemPromptPart, ToolReturnPart, UserPromptPart
@@ -7,42 +8,47 @@ from pydantic_ai.messages import ModelRequest, ModelResponse, SystemPromptPart, 
 from pipeline.environment.workspace import Workspace
 from pipeline.fixers.contract import Assignment, Attempt, Journal
 from pipeline.fixers.model import budget
-from pipeline.fixers.model.client import Declined, ModelClient, TooLong
+from pipeline.fixers.model.calls import Malformed
+from pipeline.fixers.model.calls_as_text import holds_a_call
+from pipeline.fixers.model.client import Caller, ModelClient
+from pipeline.fixers.model.failures import Declined, TooLong
 from pipeline.fixers.model.prompts import prompt, remark
-from pipeline.fixers.model.tools import Ask, Malformed, Tools
-from pipeline.fixers.model.transcript import BYTES_PER_TOKEN, Transcript
+from pipeline.fixers.model.replies import Replies
+from pipeline.fixers.model.tools import OUTPUT_CHARACTERS, Tools
+from pipeline.fixers.model.transcript import BYTES_PER_TOKEN, Transcript, remarks_in, text_bytes
 from pipeline.git.patches import BadPatch
 from pipeline.runs.evidence import Outcome, Usage
 
 IDLE_STEPS_TO_WARN = 2
 IDLE_STEPS_TO_STOP = 5
 STEPS_TO_WRAP_UP = 3
+INSTRUCTION_CHARACTERS = 30_000
 
 
-class DeadlineReached(Exception):
-    pass
+class LimitReached(Exception):
+    """Its message names the setting."""
 
 
 class ModelFixer:
     name: Literal["model"] = "model"
 
-    def __init__(self, client: ModelClient) -> None:
-        self.client = client
+    def __init__(self, client: ModelClient, fallback: ModelClient | None = None) -> None:
+        self.client, self.fallback = client, fallback
 
     def fix(self, assignment: Assignment, workspace: Workspace, journal: Journal) -> Attempt:
-        return ModelLoop(self.client, assignment, workspace, journal, planning=False).run()
+        return ModelLoop(self, assignment, workspace, journal, planning=False).run()
 
     def plan(self, assignment: Assignment, workspace: Workspace, journal: Journal) -> Attempt:
-        return ModelLoop(self.client, assignment, workspace, journal, planning=True).run()
+        return ModelLoop(self, assignment, workspace, journal, planning=True).run()
 
     def answer(self, assignment: Assignment, workspace: Workspace, journal: Journal) -> Attempt:
-        return ModelLoop(self.client, assignment, workspace, journal, planning=True, answering=True).run()
+        return ModelLoop(self, assignment, workspace, journal, planning=True, answering=True).run()
 
 
 class ModelLoop:
     def __init__(
         self,
-        client: ModelClient,
+        fixer: ModelFixer,
         assignment: Assignment,
         workspace: Workspace,
         journal: Journal,
@@ -51,10 +57,11 @@ class ModelLoop:
         answering: bool = False,
     ) -> None:
         """With `planning`, nothing is changed: the last reply is a plan or, with `answering`, an answer."""
-        self._client, self._assignment, self._journal = client, assignment, journal
-        self._tools = Tools(workspace, journal, planning=planning)
+        self._assignment, self._journal = assignment, journal
+        self._tools = Tools(workspace, journal, assignment, planning=planning)
+        caller = Caller(self._check_time, lambda text: journal.note("progress", text), self._count_wasted)
+        self._replies = Replies(fixer.client, fixer.fallback, journal, caller, assignment.screenshots)
         self._usage = journal.usage()
-        self._context_tokens = client.settings.context_tokens
         self._notices: list[str] = []
         self._workspace = workspace
         self._told_left_out: set[str] = set()
@@ -67,8 +74,12 @@ class ModelLoop:
             if saved.attempt != assignment.attempt:
                 saved.attempt, saved.ended, saved.seen, saved.idle_steps = assignment.attempt, None, set(), 0
                 self._notices.append(prompt("rejected", proof=assignment.rejected))
+            elif saved.installs != assignment.installs:
+                saved.ended, saved.seen, saved.idle_steps = None, set(), 0
+                self._notices.append(remark("installed"))
             elif len(saved.messages) > 1:
                 self._notices.append(remark("resumed"))
+            saved.installs = assignment.installs
             return saved
         if assignment.rejected:
             self._notices.append(prompt("rejected", proof=assignment.rejected))
@@ -76,8 +87,13 @@ class ModelLoop:
             self._notices.append(remark("resumed"))
         failing = list(dict.fromkeys([*assignment.must_fix, *assignment.baseline.ids(Outcome.FAILED)]))
         system = prompt("system", planning=planning, answering=answering, assignment=assignment)
+        room = self._room(INSTRUCTION_CHARACTERS)
+        guides, unread = assignment.orientation.guides_within(room - len(assignment.instructions or ""))
         task = prompt(
             "assignment",
+            room=room,
+            guides=guides,
+            unread_guides=unread,
             assignment=assignment,
             answering=answering,
             projects=workspace.recipe.projects,
@@ -87,7 +103,19 @@ class ModelLoop:
         )
         opening = ModelRequest([SystemPromptPart(system), UserPromptPart(task)])
         steps = saved.steps if saved else 0
-        return Transcript(planning=planning, messages=[opening], attempt=assignment.attempt, steps=steps)
+        return Transcript(
+            planning=planning,
+            messages=[opening],
+            attempt=assignment.attempt,
+            steps=steps,
+            installs=assignment.installs,
+        )
+
+    def _room(self, most: int) -> int:
+        """The characters that one text may take: about a quarter of a small context."""
+        with suppress(LimitReached):  # the loop's first step says so
+            return max(1000, min(most, self._replies.prompt_tokens()))
+        return most
 
     def run(self) -> Attempt:
         transcript = self._transcript
@@ -98,8 +126,8 @@ class ModelLoop:
                     transcript.ended = self._act(last)
                 else:
                     transcript.ended = self._ask()
-            except DeadlineReached:
-                transcript.ended = self._give_up(remark("out_of_time"))
+            except (LimitReached, TooLong, Declined) as stop:
+                transcript.ended = self._give_up(str(stop))
             # After each reply too: what was paid for is neither asked for twice nor left uncounted.
             self._journal.checkpoint(transcript.dump(), self._usage)
         return transcript.ended
@@ -120,76 +148,63 @@ class ModelLoop:
     def _ask(self) -> Attempt | None:
         transcript, budgets = self._transcript, self._assignment.budgets
         self._check_time()
-        today = self._journal.spent_today()
-        if reason := budget.spent(budgets, steps=transcript.steps, run=self._usage, others_today=today):
-            return self._give_up(reason)
+        self._check_budget()
         if transcript.idle_steps >= IDLE_STEPS_TO_STOP:
             return self._give_up(remark("stopped_circling"))
         if transcript.steps and budgets.steps - transcript.steps == STEPS_TO_WRAP_UP:
             self._notices.append(remark("wrap_up", steps=STEPS_TO_WRAP_UP))
         while self._notices:
             transcript.tell(self._notices.pop(0))
-        # Trimming spoils the provider's cache, so it is done seldom and deeply.
-        if transcript.tokens() > self._context_tokens:
-            transcript.trim(self._context_tokens // 2)
-        try:
-            reply = self._client.request(
-                transcript.showing(self._assignment.screenshots),
-                self._tools.definitions(),
-                check=self._check_time,
-                progress=lambda text: self._journal.note("progress", text),
-            )
-        except TooLong as error:
-            self._context_tokens = transcript.tokens() * 3 // 4
-            return None if transcript.trim(self._context_tokens // 2) else self._give_up(str(error))
-        except Declined as error:
-            return self._give_up(str(error))
-        return self._take(reply)
+        return self._take(self._replies.next(transcript, self._tools.menu.definitions))
 
     def _take(self, reply: ModelResponse) -> Attempt | None:
         transcript = self._transcript
-        written = int(len(repr(reply.parts)) / BYTES_PER_TOKEN)
-        estimate = Usage(input_tokens=transcript.tokens(), output_tokens=written)
-        self._usage = budget.charge(self._usage, reply, estimate=estimate)
+        self._charge(reply, whole=True)
         transcript.steps += 1
-        transcript.hear(reply)
-        text = (reply.text or "").encode(errors="replace").decode().strip()
-        if reply.tool_calls:
-            if text:
-                self._journal.note("thought", text)
-            return None
-        if reply.finish_reason == "content_filter":
+        if reply.finish_reason == "content_filter":  # none of it is run, kept or shown
             return self._give_up(remark("declined"))
+        transcript.hear(reply)
+        if reply.tool_calls:
+            if thought := remarks_in(reply):
+                self._journal.note("thought", thought)
+            return None
+        text = (reply.text or "").encode(errors="replace").decode().strip()
         if reply.finish_reason == "length":
-            transcript.tell(remark("cut_off"))
+            problem = "cut_off"
+        elif reply.finish_reason == "error" or holds_a_call(text, self._tools.menu.names):
+            problem = "call_as_text"
+            self._journal.note("progress", "The model's tool call was not recognised by its server, or run")
         elif text or transcript.idle_steps:
             return Attempt("done", text or remark("no_summary"))
         else:
-            transcript.tell(remark("empty_reply"))
+            problem = "empty_reply"
+        transcript.tell(remark(problem))
         transcript.idle_steps += 1
-        return None
+        stuck = transcript.idle_steps >= IDLE_STEPS_TO_STOP and problem != "empty_reply"
+        return self._give_up(remark(f"stopped_for_{problem}")) if stuck else None
 
     def _act(self, reply: ModelResponse) -> Attempt | None:
         transcript = self._transcript
-        results, question, learned = [], None, False
+        results, ending, learned = [], None, False
+        self._tools.room = self._room(OUTPUT_CHARACTERS)
         for call in reply.tool_calls:
             self._check_time()
             try:
                 # Arguments that were cut short can still parse, and would write half a file.
                 if reply.finish_reason == "length" and call is reply.tool_calls[-1]:
                     raise Malformed(remark("cut_off"))
-                arguments = self._tools.parse(call)
+                # What a person is asked to approve is the patch as it stood at the call.
+                if ending and ending.ending == "install":
+                    raise Malformed(remark("after_install"))
+                arguments = self._tools.menu.parse(call)
             except Malformed as problem:
                 self._journal.note("progress", f"A call of the model's was not run: {problem}")
                 said = str(problem)
             else:
-                if isinstance(arguments, Ask):
-                    question, said = Attempt("question", arguments.question), remark("asked")
-                else:
-                    result = self._tools.run(arguments)
-                    transcript.actions.append(result.action)
-                    said = result.reply
-                    learned |= transcript.is_new(call, said)
+                result = self._tools.run(arguments)
+                said, ending = result.reply, ending or result.ends
+                transcript.actions.append(result.action)
+                learned |= transcript.is_new(call, said)
             results.append(ToolReturnPart(call.tool_name, said, call.tool_call_id))
         transcript.messages.append(ModelRequest(results))
         transcript.idle_steps = 0 if learned else transcript.idle_steps + 1
@@ -197,7 +212,7 @@ class ModelLoop:
             transcript.tell(remark("circling"))
         if not transcript.planning:
             self._tell_left_out()
-        return question
+        return ending
 
     def _tell_left_out(self) -> None:
         """Said with the step's results, since the next reply may end the attempt."""
@@ -212,11 +227,29 @@ class ModelLoop:
     def _check_time(self) -> None:
         # The journal raises Interrupted here when the run is cancelled.
         if self._journal.seconds_left() <= 0:
-            raise DeadlineReached
+            raise LimitReached(remark("out_of_time"))
+
+    def _check_budget(self) -> None:
+        steps, today = self._transcript.steps, self._journal.spent_today()
+        if reason := budget.spent(self._assignment.budgets, steps=steps, run=self._usage, others_today=today):
+            raise LimitReached(reason)
+
+    def _charge(self, reply: ModelResponse, *, whole: bool) -> None:
+        read = text_bytes(self._transcript.messages, self._tools.menu.definitions)
+        written = text_bytes([reply]) + len(reply.thinking or "")
+        estimate = Usage(
+            input_tokens=int(read / BYTES_PER_TOKEN), output_tokens=int(written / BYTES_PER_TOKEN)
+        )
+        self._usage = budget.charge(self._usage, reply, estimate=estimate, whole=whole)
+
+    def _count_wasted(self, reply: ModelResponse) -> None:
+        self._charge(reply, whole=False)
+        self._journal.spend(self._usage)
+        self._check_budget()
 
     def _give_up(self, reason: str) -> Attempt:
         replies = [message for message in self._transcript.messages if isinstance(message, ModelResponse)]
-        thought = next((reply.text for reply in reversed(replies) if reply.text), None)
+        thought = next(filter(None, map(remarks_in, reversed(replies))), None)
         return Attempt(
             "gave_up", prompt("gave_up", reason=reason, actions=self._transcript.actions, thought=thought)
         )

@@ -1,6 +1,7 @@
 """What the model is told. Whatever came from a ticket or a sandbox goes through `fence`."""
 
 import hashlib
+import re
 from typing import Any
 
 from templates import environment, render
@@ -14,6 +15,11 @@ def fence(text: str, source: str, limit: int = 100_000) -> str:
     data = text.encode(errors="replace")
     tag = f"untrusted-{hashlib.sha256(data).hexdigest()[:16]}"
     return f'<{tag} source="{source}">\n{data.decode()}\n</{tag}>'
+
+
+def unfenced(text: str) -> str:
+    """For a person, who has no use for the tags."""
+    return re.sub(r"(?m)^</?untrusted-[0-9a-f]{16}.*\n?", "", text).strip()
 
 
 def prompt(name: str, /, **values: Any) -> str:
