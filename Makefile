@@ -8,7 +8,7 @@ CLEAN := env -u PYTHONDONTWRITEBYTECODE $(shell env | sed -nE 's/^((ANTHROPIC|OP
 PYTEST := $(CLEAN) $(BIN)/pytest -q -n $(JOBS) --dist loadfile --no-loadscope-reorder
 LOCK := uv pip compile -q --native-tls --universal --python-version 3.11 --generate-hashes --no-header --no-annotate
 
-.PHONY: install demo test test-full test-heavy test-firecracker test-slow heavy-packages lint chaos bench lock
+.PHONY: install demo test test-full test-heavy test-firecracker test-slow test-real-models heavy-packages lint chaos bench lock
 
 install: .venv/installed
 	@scripts/need-packages git bwrap=bubblewrap setpriv=util-linux
@@ -46,6 +46,10 @@ test-firecracker: install
 
 test-slow: install heavy-packages
 	SKIP_IS_FAILURE=1 $(PYTEST) -m slow
+
+# Needs micromamba. Fetches Ollama, llama.cpp and a small model into .venv/real-models, or $REAL_MODELS.
+test-real-models: install
+	$(CLEAN) $(BIN)/pytest -qs tests/real_models/stories.py
 
 lint: .venv/installed
 	$(BIN)/ruff check .
