@@ -12,7 +12,10 @@ Sandbox = Annotated[
 ]
 Model = Annotated[
     str | None,
-    typer.Option(metavar="NAME", help="anthropic:NAME or openai:NAME. With none, the search fixer runs."),
+    typer.Option(
+        metavar="NAME",
+        help="PROVIDER:NAME, at anthropic, openai, bedrock, vertex, azure or google. With none, the search fixer runs.",
+    ),
 ]
 ModelUrl = Annotated[
     str | None, typer.Option(metavar="URL", help="A Chat Completions server, ending in /v1.")

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Literal
 
 from pipeline.environment.workspace import Workspace
+from pipeline.errors import Interrupted
 from pipeline.git.mirror import BadPatch
 from pipeline.phases.active_run import ActiveRun
 from pipeline.runs.evidence import Usage
@@ -43,8 +44,11 @@ class RunJournal:
 
     def spend(self, usage: Usage) -> None:
         active = self._active
-        with active.edit() as edit:
+        state = active.run.state
+        with active.edit(even_if_cancelled=True) as edit:
             active.run = edit.save(replace(active.run, usage=usage), has_spent=True)
+        if active.run.state is not state:
+            raise Interrupted("The run was cancelled.")
 
     def answered_by(self, model: str) -> None:
         run = self._active.run

@@ -31,6 +31,7 @@ def test_trailing_spaces_are_forgiven_and_indentation_is_not():
     ("encoding", "head", "given"),
     [
         ("utf-8", "", None),
+        ("utf-8", "", "latin-1"),
         ("utf-8", "\ufeff", "latin-1"),
         ("utf-16-le", "\ufeff", None),
         ("utf-16-be", "\ufeff", None),
@@ -59,6 +60,7 @@ def test_an_ascii_file_that_declares_latin_1_is_written_in_it():
         (b"sch\xf6n", r"sch\xf6n", "x", None, "give its `encoding`"),
         ("abc".encode("utf-16-le"), "abc", "x", None, "UTF-16 with no mark"),
         (b"\xff\xfea", "a", "x", None, "marked as utf-16-le but is not"),
+        (b"sch\xf6n", "n", "ñ", "unicode_escape", "cannot be read as"),
         (b"a\nb\n", "1\ta\n2\tb", "x", None, "line numbers"),
     ],
 )

@@ -1,11 +1,14 @@
 """What the model loop asks of the rest of the pipeline, from a label to a pull request."""
 
+import time
+
 import pytest
 
 from pipeline.jobs.retrying import TRIES
 from tests.fakes.model import bash, call, say, write
 from tests.fakes.registries import Registries
-from tests.world import DONE, FIX
+from tests.phases import test_relock as node
+from tests.world import DONE, FIX, wait_for
 
 PROVE, INSTALL = call("prove", {}), call("install", {"reason": "It adds up money properly."})
 
@@ -56,6 +59,7 @@ def test_a_dependency_is_asked_for_early_and_approved_once(own_world):
         )
         held = world.run(repository)
         assert (held.state, held.flag_names) == ("awaiting_publish", ["dependencies_changed"]), held.reason
+        assert "accept the dependencies of this unfinished patch" in issue.status
         assert "has not finished" in issue.status and not [
             r for r in registries.requests if "adder" in r.path
         ]
@@ -92,3 +96,36 @@ def test_an_early_approval_covers_only_the_manifest_that_was_seen(own_world):
         repository = world.repository({"requirements.txt": ""}, name="held")
         world.command(world.labelled_issue(depend, FIX, DONE, repository=repository), "/fixbox approve")
         assert world.run(repository).status.holds == ("policy",)
+
+
+@pytest.mark.slow
+def test_a_lock_that_joins_after_an_early_approval_needs_no_second_one(own_world):
+    with Registries() as registries:
+        old, _ = registries.add_npm("old"), registries.add_npm("new")
+        world = own_world(env=registries.env("npm")).start()
+        repository = world.hub.repository("acme/shop", node.workspace(old=old))
+        depend = write(node.MEMBER, node.member(new="1.0.0", old="^1.0.0"))
+        issue = world.labelled_issue(depend + INSTALL, node.FIX + PROVE, node.DONE, repository=repository)
+        world.command(issue, "/fixbox approve")
+        run = world.run(repository)
+        assert (run.state, len(run.approvals)) == ("in_review", 1), run.reason
+        assert "`proven`" in world.model.requests[-1].results[-1]
+        assert node.versions(repository.pulls[0]) == {"old": "1.0.0", "new": "1.0.0"}
+        assert "new 1.0.0 added" in repository.pulls[0].body
+
+
+def test_a_reply_that_a_cancel_cuts_off_is_still_counted(world, monkeypatch):
+    def never_ending(_, pieces):
+        yield from pieces[:2]
+        while True:
+            time.sleep(0.05)
+            begun.append(True)
+            yield b": thinking\n\n"
+
+    begun = []
+    monkeypatch.setattr(world.model, "deliver", never_ending)
+    issue = world.labelled_issue(DONE, settle=False)
+    wait_for(lambda: len(begun) > 5)
+    world.command(issue, "/fixbox cancel")
+    run = world.run(issue.repository)
+    assert run.state == "cancelled" and run.usage.input_tokens > 1000

@@ -2,8 +2,11 @@
 
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
+
+from pydantic_ai.messages import ModelMessage, ModelRequest, ModelRequestPart, ToolReturnPart, UserPromptPart
 
 from pipeline.config.model import Effort
 from pipeline.fixers.model.endpoint import Api, Endpoint
@@ -22,6 +25,8 @@ class ServerDialect:
     limit_field: Literal["max_tokens", "max_completion_tokens"]
     streams: bool = True
     stream_options: bool = True
+    joins_turns: bool = False
+    """Its chat template takes no user message after another, or after a tool's result."""
     bearer: bool = False
     """For a Messages server at a URL: the key goes in `Authorization`, not in `x-api-key`."""
 
@@ -48,6 +53,8 @@ def next_guess(
     no_route = status in (404, 405, 501) or (status == 400 and "operation is unsupported" in said)
     if no_route and now.api == "responses" and endpoint.url and endpoint.settings.api == "auto":
         return replace(now, api="chat"), ""
+    if re.search(r"roles must alternate|unexpected role", said):  # a 400, a 500, or an error in the stream
+        return replace(now, joins_turns=True), ""
     if status not in (400, 422):
         return None
     if (most := _REPLY_LIMIT.search(said)) and (tokens := int(most[most.lastindex or 0])) < now.reply_tokens:
@@ -67,6 +74,28 @@ def next_guess(
     if status == 422 and now.api == "chat":
         return replace(now, limit_field="max_tokens", stream_options=False), ""
     return None
+
+
+def with_turns_joined(messages: Sequence[ModelMessage]) -> list[ModelMessage]:
+    return [
+        replace(each, parts=_joined(each)) if isinstance(each, ModelRequest) else each for each in messages
+    ]
+
+
+def _joined(request: ModelRequest) -> list[ModelRequestPart]:
+    parts: list[ModelRequestPart] = []
+    for part in request.parts:
+        last = parts[-1] if parts else None
+        if not isinstance(part, UserPromptPart) or not isinstance(last, UserPromptPart | ToolReturnPart):
+            parts.append(part)
+        elif isinstance(last.content, str) and isinstance(part.content, str):
+            parts[-1] = replace(last, content=f"{last.content}\n\n{part.content}")
+        else:  # the assignment and its images
+            pieces: list[Any] = [last.content, part.content]
+            parts[-1] = UserPromptPart(
+                [x for each in pieces for x in ([each] if isinstance(each, str) else each)]
+            )
+    return parts
 
 
 def mend_chat_completion(body: dict[str, Any]) -> dict[str, Any]:

@@ -53,6 +53,12 @@ def _call_a_tool(client: ModelClient) -> ModelFinding:
     transcript = Transcript(planning=False, messages=[opening])
     reply = client.request(transcript.messages, menu.definitions, caller)
     if not reply.tool_calls:
+        if reply.finish_reason == "error":
+            return (
+                "failed",
+                f"{label} wrote a tool call that its server cannot parse",
+                "Use a stronger model.",
+            )
         if holds_a_call(reply.text or "", menu.names):
             mend = "Turn on the server's tool-call parser, or give the model a chat template with tools."
             return "failed", f"{label} wrote its tool call as text, so the server did not recognise it", mend

@@ -10,6 +10,8 @@ _MARKS = {
     codecs.BOM_UTF16_BE: "utf-16-be",
     codecs.BOM_UTF8: "utf-8",
 }
+_NOT_FOR_FILES = ("punycode", "idna", "unicode-escape", "raw-unicode-escape")
+"""Python has these too, and the first takes quadratic time."""
 _DECLARED = re.compile(
     rb"""\A(?:[^\n]*\n)?[ \t]*(?:(?:\#|//|/\*|;|--|%)[^\n]*?coding[:=]|<\?xml[^\n>]*?encoding=|@charset)"""
     rb"""[ \t]*["']?([-\w.]+)"""
@@ -22,7 +24,8 @@ def encoding_of(data: bytes, given: str | None = None) -> str | None:
         if data.startswith(mark):
             return encoding
     declared = _DECLARED.match(data[:500])
-    for name in (given, declared and declared[1].decode()):
+    plainly_utf_8 = not data.isascii() and b"\0" not in data and _fits(data, "utf-8")
+    for name in (declared and declared[1].decode(), None if plainly_utf_8 else given):
         if name and _fits(data, name):
             return name
     return "utf-8" if _fits(data, "utf-8") else None
@@ -30,7 +33,8 @@ def encoding_of(data: bytes, given: str | None = None) -> str | None:
 
 def _fits(data: bytes, encoding: str) -> bool:
     try:
-        return data.decode(encoding).encode(encoding) == data
+        is_for_files = codecs.lookup(encoding).name not in _NOT_FOR_FILES
+        return is_for_files and data.decode(encoding).encode(encoding) == data
     except (LookupError, ValueError):
         return False
 

@@ -11,13 +11,14 @@ LONGEST_RETRY_AFTER = 3600
 
 _OVERFLOW = re.compile(
     r"exceed_context_size|ContextWindowExceeded|context (size|length|window) (has been )?exceeded"
-    r"|exceeds? (the )?(available )?context|maximum (context|model) length|context (overflows|length of only)"
+    r"|exceeds? (the )?(available )?context|maximum (context|model) length|context (overflows|length of only)|n_keep"
     r"|greater than the context length|model's context length is only|(prompt|input) is too long",
     re.I,
 )
 _WINDOW = re.compile(
-    r"(?:n_ctx'?:|context size \(|context length (?:is only|is|of only|of)|model length of) ?(\d{3,})"
+    r"(?:n_ctx'?:|n_ctx \(|context size \(|context length (?:is only|is|of only|of)|model length of) ?(\d{3,})"
 )
+_UNPARSED_CALL = re.compile(r"error parsing tool call|Failed to parse (input|tool call)")
 _FILTERED = re.compile(r"'content_filter'|ResponsibleAIPolicyViolation|ContentPolicyViolation")
 _NO_IMAGES = re.compile(r"image|vision|multi-?modal|content.{0,30}(must|should) be a (valid )?string", re.I)
 _TOKEN = re.compile(r"(?<=Bearer )\S+|[\w+/=-]{100,}")
@@ -76,6 +77,11 @@ def words_of(failure: Exception) -> str:
         return [unquoted(each) for each in value] if isinstance(value, list) else value
 
     return str(unquoted(getattr(failure, "body", None)) or failure)[:20_000]
+
+
+def is_an_unparsed_call(failure: Exception) -> bool:
+    """Ollama and llama.cpp answer with a 500 when the model writes a malformed call."""
+    return isinstance(failure, library.ModelAPIError) and bool(_UNPARSED_CALL.search(words_of(failure)[:300]))
 
 
 def about_the_content(endpoint: Endpoint, failure: Exception, *, with_images: bool) -> FixboxError | None:

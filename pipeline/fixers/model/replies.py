@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pydantic_ai.messages import ModelResponse
 from pydantic_ai.tools import ToolDefinition
 
-from pipeline.errors import TryLater
+from pipeline.errors import TryLater, UsageError
 from pipeline.fixers.contract import Journal, Screenshot
 from pipeline.fixers.model.client import Caller, ModelClient
 from pipeline.fixers.model.failures import ImagesRefused, TooLong, outage
@@ -55,6 +55,11 @@ class Replies:
                 self._drop_images(transcript, str(refusal))
             except TryLater as error:
                 self._fall_back(error)
+            except UsageError as error:
+                if self._outage is None:
+                    raise
+                # The first model may be back before anyone has mended the second.
+                self._fall_back(outage(str(error), self._outage.seconds))
             else:
                 if client.server.window:
                     self._undercount = max(1.0, min(reply.usage.input_tokens / size, BYTES_PER_TOKEN))

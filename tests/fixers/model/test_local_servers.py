@@ -104,6 +104,7 @@ def test_messages_that_ollama_drops_behind_a_proxy_are_noticed(local):
         ),
         (400, "Context size has been exceeded."),
         (200, "Context size has been exceeded."),
+        (400, "Cannot truncate prompt with n_keep (7000) >= n_ctx (5000)"),
         ("midway", {"message": "Context size has been exceeded."}),
         (400, {"message": "litellm.ContextWindowExceededError: litellm.BadRequestError", "code": "400"}),
         (
@@ -143,6 +144,31 @@ def test_a_field_that_the_server_refuses_is_done_without(local, name, field, sta
     client.ping()
     assert len(local.model.requests) <= 3
     assert 16_000 in map(local.last.body.get, ("max_tokens", "max_completion_tokens"))
+
+
+@pytest.mark.parametrize("midway", [False, True])
+def test_a_call_that_the_server_cannot_parse_is_the_models_slip_and_no_outage(local, midway):
+    def slip(request):
+        return "was malformed" not in request.text
+
+    error = {"error": {"message": "error parsing tool call: raw='{maximum context length'", "code": 500}}
+    if midway:
+        local.model.deliver = lambda request, pieces: [*pieces[:3], sse(error)] if slip(request) else pieces
+    else:
+        local.model.vet = lambda request: (500, error) if slip(request) else None
+    assert local.fix(FIX, say("Done.")).text == "Done."
+    assert len(local.model.requests) == 3 and local.workspace.patch()
+
+
+def test_a_template_whose_roles_must_alternate_gets_every_notice(local):
+    def vet(request):
+        roles = " ".join(turn.role for turn in request.turns)
+        refusal = {"error": {"message": "Jinja Exception: conversation roles must alternate"}}
+        return (500, refusal) if "user user" in roles or "tool user" in roles else None
+
+    local.model.vet = vet
+    assert local.fix(*[bash("true")] * 3, say("Done."), screenshots=PICTURE).text == "Done."
+    assert local.last.images and "Try another approach" in local.last.results[-1]
 
 
 def test_llama_cpps_500_for_an_image_is_no_outage(local):

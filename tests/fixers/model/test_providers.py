@@ -66,6 +66,14 @@ def test_refused_images_are_left_out_and_a_refused_reply_is_discarded_whole(each
     assert "declined" in attempt.text and "REFUSED" not in attempt.text + each.journal.state.decode()
 
 
+def test_an_empty_reply_and_a_call_that_was_cut_off_are_answered(each):
+    def empty_at_first(request):
+        return replace(FIX, cut_off=True) if "reply was empty" in request.text else say("")
+
+    assert each.fix(empty_at_first, say("Done.")).text == "Done."
+    assert "cut off" in each.last.results[0] and each.workspace.patch() == b""
+
+
 def test_a_stream_that_breaks_off_is_paid_for_and_asked_for_again(each):
     each.model.deliver = lambda _, pieces: (
         pieces if len(each.model.requests) > 1 else pieces[: len(pieces) // 2]
@@ -267,6 +275,10 @@ def test_the_fallback_goes_on_with_the_conversation_during_an_outage(operator, c
     assert ("model", CLOUD_MODELS[cloud]) in operator.journal.notes
     operator.model.fail(503, times=None, step=1, retry_after=60)
     with pytest.raises(TryLater, match=r"HTTP 529.*Its fallback failed too.*HTTP 503"):
+        operator.fix(bash("true"))
+    operator.model.recover()
+    operator.model.fail(404, times=None, step=1)
+    with pytest.raises(TryLater, match=r"HTTP 529.*There is no model"):
         operator.fix(bash("true"))
 
 
