@@ -14,7 +14,7 @@ Model = Annotated[
     str | None,
     typer.Option(
         metavar="NAME",
-        help="PROVIDER:NAME, at anthropic, openai, bedrock, vertex, azure or google. With none, the search fixer runs.",
+        help="anthropic:, openai:, bedrock:, vertex:, azure: or google:NAME. With none, search repairs.",
     ),
 ]
 ModelUrl = Annotated[

@@ -11,12 +11,14 @@ LONGEST_RETRY_AFTER = 3600
 
 _OVERFLOW = re.compile(
     r"exceed_context_size|ContextWindowExceeded|context (size|length|window) (has been )?exceeded"
-    r"|exceeds? (the )?(available )?context|maximum (context|model) length|context (overflows|length of only)|n_keep"
+    r"|exceeds? (the )?(available )?context|maximum (context|model) length|n_keep"
+    r"|context (overflows|length of only)"
     r"|greater than the context length|model's context length is only|(prompt|input) is too long",
     re.I,
 )
 _WINDOW = re.compile(
-    r"(?:n_ctx'?:|n_ctx \(|context size \(|context length (?:is only|is|of only|of)|model length of) ?(\d{3,})"
+    r"(?:n_ctx'?:|n_ctx \(|context size \(|"
+    r"context length (?:is only|is|of only|of)|model length of) ?(\d{3,})"
 )
 _UNPARSED_CALL = re.compile(r"error parsing tool call|Failed to parse (input|tool call)")
 _FILTERED = re.compile(r"'content_filter'|ResponsibleAIPolicyViolation|ContentPolicyViolation")

@@ -96,10 +96,11 @@ def test_a_reply_is_bounded_in_bytes_and_in_time(each):
     def trickle(_, pieces):
         for byte in b"".join(pieces):
             yield bytes([byte])
-            time.sleep(0.02)
+            time.sleep(0.05)
+        finished.append(True)
 
     each.choose(each.provider, reply_tokens=1000)
-    client, sent, wasted = each.client, [], []
+    client, sent, wasted, finished = each.client, [], [], []
     each.model.deliver = flood
     with pytest.raises(FixboxError, match="passed 4 MB"):
         client.request(HELLO, caller=Caller(wasted=wasted.append))
@@ -107,6 +108,7 @@ def test_a_reply_is_bounded_in_bytes_and_in_time(each):
     each.model.deliver, client.seconds = trickle, 0.4
     with pytest.raises(TryLater, match=r"model\.timeout_seconds"):
         client.ping(attempts=1)
+    assert not finished
 
 
 def test_each_failure_names_its_remedy(each):

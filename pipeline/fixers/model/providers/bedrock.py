@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import boto3
@@ -82,6 +83,11 @@ class _Metered:
     def stream(self, *arguments: Any) -> Iterator[bytes]:
         for chunk in self._raw.stream(*arguments):
             yield self._meter.count(chunk)
+
+    def close(self) -> None:
+        with suppress(OSError, RuntimeError, ValueError):
+            self._raw.shutdown()  # or closing would wait for the thread that is reading
+        self._raw.close()
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._raw, name)
