@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -89,7 +90,8 @@ def _joined(request: ModelRequest) -> list[ModelRequestPart]:
         if not isinstance(part, UserPromptPart) or not isinstance(last, UserPromptPart | ToolReturnPart):
             parts.append(part)
         elif isinstance(last.content, str) and isinstance(part.content, str):
-            parts[-1] = replace(last, content=f"{last.content}\n\n{part.content}")
+            parts[-1] = last = copy(last)
+            last.content = f"{last.content}\n\n{part.content}"
         else:  # the assignment and its images
             pieces: list[Any] = [last.content, part.content]
             parts[-1] = UserPromptPart(
