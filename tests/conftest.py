@@ -24,9 +24,9 @@ def pytest_runtest_makereport():
 
 @pytest.fixture(scope="session")
 def _shared_world(tmp_path_factory):
-    from tests.world import World
+    from tests.world import OWN_MODEL, World
 
-    with World(tmp_path_factory.mktemp("world")) as world:
+    with World(tmp_path_factory.mktemp("world"), config=OWN_MODEL) as world:
         yield world.start()
 
 

@@ -49,11 +49,14 @@ healing = { pull_requests = true, default_branch = true }
 verify.pull_requests = "always"
 [repositories."*/nesting-*"]
 git_dependencies = ["*"]
-[repositories."*/own-model-*"]
-model = { name = "openai:its-own", effort = "low", fallback = "openai:spare" }
 [repositories."*/limited-*"]
 budgets = { runs_per_subject_hour = 2, runs_per_repository_hour = 3 }
 """
+OWN_MODEL = """
+[repositories."*/own-model-*"]
+model = { name = "openai:its-own", effort = "low", fallback = "openai:spare" }
+"""
+"""For the shared service alone, since one with no model server would refuse to start on it."""
 
 
 def wait_for(condition, what="a condition", seconds=180):
