@@ -4,7 +4,19 @@ from starlette.responses import Response
 from starlette.routing import Route, Router
 from starlette.types import ASGIApp
 
-from dashboard import decisions, deliveries, exports, inbox, overview, repositories, run_page, sign_in, spend
+from dashboard import (
+    comments,
+    decisions,
+    deliveries,
+    exports,
+    inbox,
+    overview,
+    repositories,
+    run_page,
+    sign_in,
+    sources,
+    spend,
+)
 from dashboard.guard import Confined, Page, endpoint
 from dashboard.rendering import asset
 from dashboard.visit import Problem, Visit
@@ -29,6 +41,8 @@ def make_pages(services: Services) -> ASGIApp:
         route("/runs/{run}", run_page.page),
         route("/runs/{run}/live", run_page.live),
         route("/runs/{run}/diff", run_page.diff_part),
+        route("/runs/{run}/test", sources.page),
+        route("/runs/{run}/comments", comments.save, "POST"),
         route("/runs/{run}/timeline", run_page.timeline_part),
         route("/runs/{run}/patch", run_page.patch_file),
         route("/runs/{run}/receipt", run_page.receipt_file),

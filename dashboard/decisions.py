@@ -1,7 +1,10 @@
 """Which decisions a page offers, and taking one."""
 
+from dataclasses import replace
+
 from starlette.responses import Response
 
+from dashboard import drafts
 from dashboard.visit import Problem, Visit
 from pipeline.config.tightening import resolve_policy
 from pipeline.gates.decisions import Meant, why_not_retried, why_revision_comes_first
@@ -16,6 +19,7 @@ from pipeline.requests.commands import (
     Retry,
     Sender,
     Stale,
+    Start,
 )
 from pipeline.requests.decide import why_decided_elsewhere
 from pipeline.requests.dispatch import already_done, dispatch
@@ -43,7 +47,9 @@ def offered(visit: Visit, run: Run, change: Change, runs: list[Run]) -> list[str
             "reject": change.own_branch,
         }
         return [action for action in allowed if allowed[action]]
-    return ["retry"] if run.state in STOPPED and not why_not_retried(run, change, runs) else []
+    if run.state not in STOPPED or why_not_retried(run, change, runs):
+        return []
+    return ["answer"] if run.question and runs[-1].id == run.id else ["retry"]
 
 
 def decided_elsewhere(visit: Visit, run: Run, change: Change) -> str | None:
@@ -71,14 +77,17 @@ def _operators_rules(visit: Visit, change: Change) -> MergeRules:
 
 def decide(visit: Visit) -> Response:
     run, change = visit.run()
-    action, text = visit.form.get("action", ""), visit.form.get("text", "").replace("\r\n", "\n").strip()
+    action, text = visit.form.get("action", ""), visit.typed
     # Each view of a page has its own name, so the second click of a double click is known for what it is.
     click = text_digest(visit.viewer.login, run.id, visit.form.get("view") or new_id(), action, text)
     sender = Sender(visit.viewer.login, PAGES, cause=f"click:{click[:32]}")
     try:
         visit.require_writer(change.repository)
         done = already_done(visit.services.store, change, sender.cause)
-        done = done or dispatch(visit.services, sender, _command(visit, action, text))
+        comments = drafts.of(visit, run) if action == "request_changes" and not done else []
+        done = done or dispatch(visit.services, sender, _command(visit, action, text, comments))
+        if comments:
+            drafts.change(visit, run, remove=[each.id for each in comments])
     except Stale:
         raise Problem(409, "stale", run=run.id, typed=text) from None
     except Refusal as refusal:
@@ -91,7 +100,9 @@ def decide(visit: Visit) -> Response:
     return visit.redirect(f"/runs/{done.run.id}")
 
 
-def _command(visit: Visit, action: str, text: str) -> Command:
+def _command(visit: Visit, action: str, text: str, comments: list[drafts.LineComment]) -> Command:
+    if len(text) > MAX_REQUEST_CHARACTERS:
+        raise Problem(400, "too_long")
     run, change = visit.run()  # read again, since GitHub may have taken a while
     # A form without a digest matches only a run without one; it never means "whatever is there now".
     digest, holds = visit.form.get("digest", ""), visit.form.get("holds")
@@ -107,10 +118,12 @@ def _command(visit: Visit, action: str, text: str) -> Command:
             return Approve(change, meant)
         case "reject":
             return Reject(change, meant)
-        case "request_changes" if 0 < len(text) <= MAX_REQUEST_CHARACTERS:
-            return RequestChanges(change, meant, text)
-        case "request_changes":
-            raise Problem(400, "too_long" if text else "no_request")
+        case "request_changes" if text.strip() or comments:
+            return RequestChanges(change, meant, drafts.as_one_request(text, comments))
+        case "answer" | "retry" if text.strip():
+            return _guided_retry(visit, run, change, text)
+        case "request_changes" | "answer":
+            raise Problem(400, "no_request")
         case "cancel" if run.state in HELD and meant.gate != run.gate:
             raise Stale
         case "cancel" if reason := decided_elsewhere(visit, run, change):
@@ -120,6 +133,19 @@ def _command(visit: Visit, action: str, text: str) -> Command:
         case "retry":
             return Retry(change, run.id)
     raise Problem(400, "no_action")
+
+
+def _guided_retry(visit: Visit, run: Run, change: Change, text: str) -> Command:
+    if run.state not in STOPPED or run.request.verifies:
+        raise Stale
+    if reason := why_not_retried(run, change, visit.services.store.runs.of_change(change.id)):
+        raise Refusal(reason)
+    # A fixer that asked is told its question with what led to it. One that failed may have left no trace.
+    earlier = "" if run.question and run.request.kind == "fix" else run.request.instructions
+    instructions = "\n\n".join(filter(None, (earlier, text)))
+    return Start(
+        change, replace(run.request, by=visit.viewer.login, automatic=False, instructions=instructions)
+    )
 
 
 def _gate_seen(visit: Visit) -> Gate | None:

@@ -1,13 +1,12 @@
 """A canonical git diff as files and numbered lines, cut into parts that a browser shows at once."""
 
 import re
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import groupby, pairwise
 from typing import Literal, NamedTuple
 
-PART_LINES = 800
-PART_CHARACTERS = 60_000
-_LINES_PER_HEADING = 8
+PART_LINES = 400
+PART_CHARACTERS = 30_000
 
 _HUNK = re.compile(r"@@ -(\d{1,12})(?:,\d+)? \+(\d{1,12})(?:,\d+)? @@")
 _QUOTED = re.compile(r'"((?:[^"\\]|\\[abfnrtv"\\]|\\[0-3][0-7]{2})*)"')
@@ -30,22 +29,10 @@ class File:
     mode: str | None = None
     old_mode: str | None = None
     binary: bool = False
+    blobs: str = ""
     added: int = 0
     removed: int = 0
     lines: list[Line] = field(default_factory=list)
-
-
-@dataclass
-class Piece:
-    """As much of a file as one part holds."""
-
-    file: File
-    number: int
-    part: int
-    lines: list[Line]
-    continued: bool = False
-    start: int = 0
-    """How many of the file's lines come before it."""
 
 
 def parse(diff: bytes) -> list[File]:
@@ -94,8 +81,10 @@ def _read_header(file: File, row: str) -> None:
         file.old_mode = last
     elif row.startswith("new mode "):
         file.mode = last
-    elif row.startswith("index ") and row.count(" ") == 2:
-        file.mode = file.old_mode = last
+    elif row.startswith("index "):
+        file.blobs = row
+        if row.count(" ") == 2:
+            file.mode = file.old_mode = last
     elif row.startswith("rename from "):
         file.status, file.old_path = "renamed", _unquoted(row.removeprefix("rename from "))
     elif row.startswith("rename to "):
@@ -110,22 +99,39 @@ def _unquoted(name: str) -> str:
     return name
 
 
-def cut(files: list[File], order: Callable[[File], tuple[bool, ...]]) -> list[Piece]:
-    """Every line is in exactly one piece."""
-    pieces: list[Piece] = []
-    part = lines = characters = 0
-    for number, file in enumerate(sorted(files, key=order), 1):
-        if lines + 2 * _LINES_PER_HEADING > PART_LINES or characters > PART_CHARACTERS:
-            part, lines, characters = part + 1, 0, 0
-        pieces.append(Piece(file, number, part, []))
-        lines += _LINES_PER_HEADING
-        for index, line in enumerate(file.lines):
-            if lines >= PART_LINES or (characters and characters + len(line.text) > PART_CHARACTERS):
-                part, lines, characters = part + 1, 0, 0
-                pieces.append(Piece(file, number, part, [], continued=True, start=index))
-            pieces[-1].lines.append(line)
-            lines, characters = lines + 1, characters + len(line.text)
-    return pieces
+def cut(lines: list[Line]) -> list[range]:
+    """Every line is in exactly one part."""
+    starts, characters = [0], 0
+    for index, line in enumerate(lines):
+        if index - starts[-1] >= PART_LINES or (characters and characters + len(line.text) > PART_CHARACTERS):
+            starts.append(index)
+            characters = 0
+        characters += len(line.text)
+    return [range(start, end) for start, end in pairwise([*starts, len(lines)])]
+
+
+def with_context(file: File, before: bytes, context: int) -> File:
+    """With this many unchanged lines around each change. `before` is the whole file as it was."""
+    old = before.decode(errors="surrogateescape").removesuffix("\n").split("\n") if before else []
+    whole: list[Line] = []
+    seen = shift = 0
+    for line in (*file.lines, Line("hunk", f"@@ -{len(old) + 1} +1 @@")):
+        if line.kind == "hunk" and (heading := _HUNK.match(line.text)):
+            skipped = range(seen + 1, min(int(heading[1]), len(old) + 1))
+            whole += [Line("same", old[number - 1], number, number + shift) for number in skipped]
+        else:
+            whole.append(line)
+            shift += (line.kind == "added") - (line.kind == "removed")
+        seen = next((each.old for each in whole[-1:] if each.old), seen)
+    lines: list[Line] = []
+    stretches = [list(group) for _, group in groupby(whole, key=lambda line: line.kind == "same")]
+    for at, stretch in enumerate(stretches):
+        lead, tail = (context if keeps else 0 for keeps in (at > 0, at < len(stretches) - 1))
+        if stretch[0].kind == "same" and (hidden := len(stretch) - lead - tail) > 0:
+            gap = Line("hunk", f"{hidden:,} unchanged line{'s' * (hidden > 1)}")
+            stretch = [*stretch[:lead], gap, *stretch[lead + hidden :]]
+        lines += stretch
+    return replace(file, lines=lines)
 
 
 def changed_rows(file: File) -> list[tuple[int, int]]:

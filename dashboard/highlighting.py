@@ -1,4 +1,4 @@
-"""A diff's lines as HTML: coloured by syntax, with the changed stretch of an edited line picked out."""
+"""A diff's lines as HTML: coloured by syntax, with the changed words of an edited line picked out."""
 
 from collections.abc import Iterator
 from functools import cache
@@ -11,6 +11,7 @@ from pygments.token import Token
 
 from dashboard.diffs import Line
 from dashboard.visible import marked
+from dashboard.word_edits import Stretches, edited_stretches
 
 LONGEST_COLOURED_LINE = 400
 
@@ -60,12 +61,12 @@ def highlighted(path: str, lines: list[Line]) -> Iterator[tuple[Line, Markup]]:
         tokens: dict[int, Tokens] = {}
         # Each side is lexed as one text, so that strings and comments can span lines.
         for kind in ("removed", "added") if lexer and not is_heading else ():
-            if lexer and any(line.kind == kind for line in hunk):
+            if lexer and any(line.kind == kind or (kind == "added" and not tokens) for line in hunk):
                 side = {at: line.text for at, line in enumerate(hunk) if line.kind in (kind, "same")}
                 tokens |= _lex(lexer, side)
-        edits = _edited_stretches(hunk)
+        edits = edited_stretches(hunk)
         for at, line in enumerate(hunk):
-            yield line, _html(tokens.get(at) or [("", line.text)], *edits.get(at, (0, 0)))
+            yield line, _html(tokens.get(at) or [("", line.text)], edits.get(at, []))
 
 
 def _lexer(extension: str) -> Lexer | None:
@@ -99,28 +100,7 @@ def _lex(lexer: Lexer, texts: dict[int, str]) -> dict[int, Tokens]:
     return {at: row for at, row in zip(texts, rows, strict=False) if "".join(t for _, t in row) == texts[at]}
 
 
-def _edited_stretches(hunk: list[Line]) -> dict[int, tuple[int, int]]:
-    """Where as many lines were added as removed, what lies between each pair's common start and end."""
-    stretches: dict[int, tuple[int, int]] = {}
-    for _, group in groupby(range(len(hunk)), key=lambda at: hunk[at].kind == "same"):
-        block = list(group)
-        removed, added = ([at for at in block if hunk[at].kind == kind] for kind in ("removed", "added"))
-        for pair in zip(removed, added, strict=True) if len(removed) == len(added) else ():
-            texts = [hunk[at].text for at in pair]
-            start = _common_start(*texts)
-            end = _common_start(*(text[start:][::-1] for text in texts))
-            indent = len(texts[0]) - len(texts[0].lstrip())
-            if 3 * (start + end - indent) >= max(map(len, texts)) - indent:
-                stretches |= {at: (start, len(hunk[at].text) - end) for at in pair}
-    return stretches
-
-
-def _common_start(one: str, other: str) -> int:
-    differences = (at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
-    return next(differences, min(len(one), len(other)))
-
-
-def _html(tokens: Tokens, start: int, end: int) -> Markup:
+def _html(tokens: Tokens, edited: Stretches) -> Markup:
     def stretch(low: int, high: int) -> str:
         html, offset = "", 0
         for name, whole in tokens:
@@ -129,7 +109,9 @@ def _html(tokens: Tokens, start: int, end: int) -> Markup:
             offset += len(whole)
         return html
 
-    length = sum(len(text) for _, text in tokens)
-    if start == end:
-        return Markup(stretch(0, length))
-    return Markup(f"{stretch(0, start)}<mark>{stretch(start, end)}</mark>{stretch(end, length)}")
+    html, done = "", 0
+    for start, end in edited:
+        if start < end:
+            html += f"{stretch(done, start)}<mark>{stretch(start, end)}</mark>"
+            done = end
+    return Markup(html + stretch(done, sum(len(text) for _, text in tokens)))

@@ -14,6 +14,7 @@ from markupsafe import Markup, escape
 from starlette.requests import Request
 from starlette.responses import Response
 
+from dashboard.prose import markdown
 from dashboard.visible import marked, spelt
 from pipeline.gates import wording
 from pipeline.store.statistics import Bill
@@ -36,7 +37,23 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    filters = (marked, sentence, ago, moment, duration, money, cost, percent, count, compact, web_url, query)
+    filters = (
+        marked,
+        sentence,
+        markdown,
+        verbatim,
+        gist,
+        ago,
+        moment,
+        duration,
+        money,
+        cost,
+        percent,
+        count,
+        compact,
+        web_url,
+        query,
+    )
     environment.filters.update({each.__name__: each for each in filters})
     environment.globals["wording"] = wording
     environment.globals["assets"] = hashlib.sha256(b"".join(_assets().values())).hexdigest()[:12]
@@ -64,6 +81,19 @@ async def asset(request: Request) -> Response:
 def sentence(text: str) -> Markup:
     """Our own sentences put names and commands in backticks."""
     return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", str(escape(spelt(text)))))
+
+
+def verbatim(text: str) -> Markup:
+    """For a box whose text is sent back, and so must not be spelt out."""
+    return escape(text)
+
+
+def gist(failure: str) -> str:
+    """The line of a test's failure that says most."""
+    lines = [line.strip() for line in failure.split("\n") if line.strip()]
+    starts = (r"E |[\w.]*(Error|Exception)\b.|panic", r"assert")
+    telling = (line for start in starts for line in lines if re.match(start, line))
+    return next(telling, lines[0] if lines else "").removeprefix("E ").strip()
 
 
 def moment(at: datetime | float, layout: str = "%Y-%m-%d %H:%M:%S UTC") -> str:

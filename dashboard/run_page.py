@@ -1,22 +1,20 @@
 """A run's page, the parts of it that load later, and its downloads."""
 
 import hashlib
-from collections import Counter
 from dataclasses import replace
 from typing import Any, Literal
 
 from starlette.responses import JSONResponse, Response
 
-from dashboard import diffs
 from dashboard.decisions import MAX_REQUEST_CHARACTERS, decided_elsewhere, offered
-from dashboard.highlighting import highlighted
-from dashboard.hunks import place_hunks
+from dashboard.patches import approval_covers_more, has_patch, own_patch
+from dashboard.review import DiffView, open_review
 from dashboard.visit import Problem, Visit
 from pipeline.gates.decisions import why_revision_comes_first
 from pipeline.gates.merging import merge_gate
-from pipeline.gates.wording import hunks_to_read
+from pipeline.runs.causes import cause_of
 from pipeline.runs.change import Change
-from pipeline.runs.evidence import FlagName, HunkStatus, Usage
+from pipeline.runs.evidence import Usage
 from pipeline.runs.identifiers import new_id
 from pipeline.runs.run import PHASES, Run
 from pipeline.runs.states import HELD, WORKING, State
@@ -26,36 +24,48 @@ from pipeline.store.records import change_record, run_record
 
 TIMELINE_ENTRIES = 200
 TIMELINE_CHARACTERS = 150_000
-_DRAFTING = (State.QUEUED, State.PREPARING, State.AWAITING_PLAN, State.FIXING)
+VIEW_SECONDS = 365 * 86_400
 
 
 def page(visit: Visit) -> Response:
     # The run is read before its patch. If they ever differ, the digest is the older one and is refused.
     run, change = visit.run()
     store, github_url = visit.services.store, visit.services.settings.github.git_url
-    siblings = store.runs.of_change(change.id)
-    return visit.page(
+    siblings, review = store.runs.of_change(change.id), _review(visit, run, change)
+    actions = offered(visit, run, change, siblings)
+    # A button stands only beside all that it approves.
+    covered = "whole" if approval_covers_more(run, change) else "own"
+    unseen = "approve" in actions and review.patch.scope != covered
+    response = visit.page(
         "run.html",
         run=run,
         change=change,
         version=_version(run, change),
-        issue_url=change.issue and f"{github_url}/{change.repository.name}/issues/{change.issue}",
+        home=f"{github_url}/{change.repository.name}" if change.repository.forge == "github" else None,
         working=run.state in WORKING,
         held=run.state in HELD,
         watch=run.state in {*WORKING, *HELD, State.IN_REVIEW},
-        actions=offered(visit, run, change, siblings),
+        cause=cause_of(run),
+        actions=[action for action in actions if not (unseen and action == "approve")],
+        unseen=unseen,
+        covered=covered,
+        may_comment="request_changes" in actions,
         view=new_id(),
         elsewhere=decided_elsewhere(visit, run, change),
         gate=merge_gate(change),
         revision=why_revision_comes_first(change, siblings),
         longest_request=MAX_REQUEST_CHARACTERS,
-        diff=_diff(visit, run, 0),
+        review=review,
         timeline=_timeline(visit, run, 0),
         phases=[(phase, run.seconds[phase]) for phase in PHASES if run.seconds.get(phase)],
         has_receipt=store.runs.attachment(run.id, "receipt") is not None,
         audit=audit_trails(store.database, [run.id])[run.id],
         siblings=siblings,
+        comparable=[each.id for each in siblings if has_patch(each)],
     )
+    if visit.query("view"):
+        visit.set_cookie(response, "view", "split" if review.split else "unified", VIEW_SECONDS)
+    return response
 
 
 def live(visit: Visit) -> Response:
@@ -69,22 +79,28 @@ def live(visit: Visit) -> Response:
 def timeline_part(visit: Visit) -> Response:
     run, change = visit.run()
     timeline = _timeline(visit, run, visit.number("after"))
-    return visit.page("run_part.html", run=run, change=change, diff=None, timeline=timeline)
+    return visit.page("run_part.html", run=run, change=change, timeline=timeline)
 
 
 def diff_part(visit: Visit) -> Response:
+    """One part of one file, for the page to take in. A person who opens it gets the run's page."""
     run, change = visit.run()
-    diff = _diff(visit, run, visit.number("part"))
-    if visit.query("digest") != (visit.run()[0].digest or ""):
-        raise Problem(409, "changed", run=run.id)
-    if diff is None:
+    if not visit.is_fetch:
+        return visit.redirect(f"/runs/{run.id}?{visit.request.url.query}#diff")
+    review = _review(visit, run, change)
+    if (file := next((each for each in review.files if each.number == visit.number("file")), None)) is None:
         raise Problem(404, "no_page", run=run.id)
-    return visit.page("run_part.html", run=run, change=change, diff=diff, timeline=None)
+    file.shown &= {visit.number("part")}
+    actions = offered(visit, run, change, visit.services.store.runs.of_change(change.id))
+    values = {"may_comment": "request_changes" in actions, "longest_request": MAX_REQUEST_CHARACTERS}
+    # Its links are followed from the run's page, which lies one folder higher.
+    review.here = f"./{run.id}"
+    return visit.page("run_file.html", review=review, each=file, **values)
 
 
 def patch_file(visit: Visit) -> Response:
     run, _ = visit.run()
-    return _download(run, _patch(visit, run), "patch")
+    return _download(run, own_patch(visit, run), "patch")
 
 
 def receipt_file(visit: Visit) -> Response:
@@ -108,40 +124,14 @@ def _version(run: Run, change: Change) -> str:
     return hashlib.sha256(facts.encode()).hexdigest()[:16]
 
 
-def _patch(visit: Visit, run: Run) -> bytes | None:
-    # Nothing has screened a fixer's draft for secrets.
-    is_draft = run.patch is None or run.state in _DRAFTING
-    if is_draft or FlagName.SECRET in run.flag_names:
-        return None
-    return visit.services.store.runs.attachment(run.id, "patch")
-
-
-def _diff(visit: Visit, run: Run, part: int) -> dict[str, Any] | None:
-    flagged = {flag.path for flag in run.flags}
-
-    def is_flagged(file: diffs.File) -> bool:
-        return file.path in flagged or (file.old_path or file.path) in flagged
-
-    files = diffs.parse(_patch(visit, run) or b"")
-    hunks = hunks_to_read(run.proof) if run.proof else []
-    untested = Counter(hunk.path for hunk in hunks if hunk.status is HunkStatus.NOT_NEEDED)
-    pieces = diffs.cut(files, lambda file: (not is_flagged(file), file.path not in untested))
-    if not pieces or part > pieces[-1].part:
-        return None
-    remarks, parts = place_hunks(hunks, pieces)
-    return {
-        "part": part,
-        "files": [piece for piece in pieces if not piece.continued],
-        "added": sum(file.added for file in files),
-        "removed": sum(file.removed for file in files),
-        "flagged": is_flagged,
-        "untested": untested,
-        "hunks": remarks,
-        "part_of_hunk": parts,
-        "pieces": [(each, highlighted(each.file.path, each.lines)) for each in pieces if each.part == part],
-        "parts": pieces[-1].part + 1,
-        "lines_left": sum(len(piece.lines) for piece in pieces if piece.part > part),
-    }
+def _review(visit: Visit, run: Run, change: Change) -> DiffView:
+    review = open_review(
+        visit, run, change, visit.number("file"), visit.number("context"), visit.number("part")
+    )
+    # Checked after the patch is read, so that parts of two patches are never mixed.
+    if "digest" in visit.request.query_params and visit.query("digest") != (visit.run()[0].digest or ""):
+        raise Problem(409, "changed", run=run.id)
+    return review
 
 
 def _timeline(visit: Visit, run: Run, after: int) -> dict[str, Any]:

@@ -109,12 +109,11 @@ def test_the_page_remarks_on_each_hunk_above_its_lines_in_whichever_part(site):
     ):
         assert re.search(remark, text), remark
 
-    patch = new_file("a.py", ["x"]) + new_file("z.py", [f"line{number}" for number in range(1, 1001)])
-    hunks = (Hunk(path="z.py", line=990, lines=1, status="not_needed"),)
+    patch = new_file("a.py", ["x"]) + new_file("z.py", [f"line{number}" for number in range(1, 2001)])
+    hunks = tuple(Hunk(path="z.py", line=line, lines=1, status="not_needed") for line in (990, 1, 500, 1990))
     page = site.reviewer.open(site.add(patch=patch, flags=(), proof=WEAK.model_copy(update={"hunks": hunks})))
-    assert "z.py 1 hunk that no test needs" in page.text and "line990" not in page.text
-    assert page.link("z.py:990").endswith("part=1#hunk-1")
-    assert "read it with care. line990" in page.follow("z.py:990").text
+    assert "z.py 4 hunks that no test needs" in page.text and "read it with care. line990" in page.text
+    assert "line1990" not in page.text and "read it with care. line1990" in page.follow("z.py:1990").text
 
 
 def test_the_check_annotates_what_no_test_needs_first_and_nothing_twice(tmp_path):

@@ -1,4 +1,4 @@
-// Every page works without this. It adds live updates, loading in place, and the j, k and / keys.
+// Every page works without this. It adds live updates, keeps what is typed, and gives lists their keys.
 
 const byId = (id) => document.getElementById(id);
 
@@ -31,12 +31,13 @@ async function readOn({ follow }) {
 
 // What a person is deciding on never changes under them: they are told, and their tab stays stale.
 async function refresh() {
-  const page = await getPage(byId("run").dataset.address);
+  const page = await getPage(byId("run").dataset.address + location.search);
   const [shown, current] = [byId("run"), page.getElementById("run")];
   const [before, after] = [byId("approve"), page.getElementById("approve")];
   const otherDecision =
     shown.dataset.digest !== current.dataset.digest || (after && after.textContent !== before?.textContent);
-  if ((before && otherDecision) || byId("request")?.value) return false;
+  const typing = [...shown.querySelectorAll("textarea")].some((box) => box.value !== box.defaultValue);
+  if ((before && otherDecision) || typing) return false;
 
   const [focused, scrolled, top] = [document.activeElement.id, byId("log").scrollTop, scrollY];
   for (const details of shown.querySelectorAll("details[id]")) {
@@ -53,6 +54,7 @@ async function refresh() {
   }
   document.title = page.title;
   shown.replaceWith(current);
+  document.dispatchEvent(new Event("run-refreshed"));
   byId("log").scrollTop = scrolled;
   scrollTo(scrollX, top);
   if (focused) byId(focused)?.focus({ preventScroll: true });
@@ -74,39 +76,62 @@ async function watch() {
       notify(null);
     } catch (status) {
       if (status === 401) return notify("signed-out");
-      if (status === 404) return notify("changed");
+      if (status === 404 || status === 409) return notify("changed");
       notify("offline");
     }
   }
 }
 
-async function showNextPart(link) {
-  const parts = [...(await getPage(link.href)).getElementById("files").children];
-  // That page lies one folder deeper, so its relative link would miss from here.
-  for (const next of parts.filter((part) => part.matches("[data-more]"))) {
-    next.href = new URL(next.getAttribute("href"), link.href);
-  }
-  link.replaceWith(...parts);
-  parts[0].querySelector("summary").focus({ preventScroll: true });
-}
-
 document.addEventListener("click", (event) => {
-  const link = event.target.closest("[data-more], #later");
+  const link = event.target.closest("#later");
   if (!link || !byId("run") || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
-  const loading = link.id === "later" ? readOn({ follow: false }) : showNextPart(link);
-  loading.catch(() => location.assign(link.href));
+  readOn({ follow: false }).catch(() => location.assign(link.href));
 });
 
 document.addEventListener("keydown", (event) => {
-  if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input, textarea, select")) return;
-  const rows = [...document.querySelectorAll("[data-row]")];
-  const step = { j: 1, k: -1 }[event.key];
-  const search = event.key === "/" && document.querySelector("[type=search]");
-  const target = step ? rows[Math.max(rows.indexOf(document.activeElement) + step, 0)] : search;
-  if (!target) return;
+  const { key, target } = event;
+  if (key === "Enter" && (event.ctrlKey || event.metaKey) && target.matches("textarea")) return target.form?.querySelector("button").click();
+  if (event.ctrlKey || event.metaKey || event.altKey || target.matches("input:not([type=checkbox]), textarea, select")) return;
+  const step = !byId("files") && { j: 1, k: -1 }[key];
+  const next = step ? nextRow(step) : key === "/" && document.querySelector("[type=search]");
+  if (!next) return;
   event.preventDefault();
-  target.focus();
+  next.closest("details")?.setAttribute("open", "");
+  next.focus();
+});
+
+// From the focused row while it is on the screen, and otherwise from where the person has scrolled to.
+function nextRow(step) {
+  const rows = [...document.querySelectorAll("[data-row]")];
+  const onScreen = rows.filter((row) => row.getBoundingClientRect().bottom > 0 && row.getBoundingClientRect().top < innerHeight);
+  return onScreen.includes(document.activeElement) ? rows[Math.max(rows.indexOf(document.activeElement) + step, 0)] : (onScreen[0] ?? rows[0]);
+}
+
+// What is typed outlasts a reload, another view of the diff, and a renewed sign-in. Storage may be turned off.
+const typedKey = (box) => `fixbox ${box.form.getAttribute("action").split("/").at(-2)} ${box.form.elements.name?.value} ${box.id}`;
+const boxes = (within = document) => [...within.querySelectorAll("form textarea[id]")];
+
+function stored(use) {
+  try {
+    return use(sessionStorage);
+  } catch {
+    return null;
+  }
+}
+
+function restoreTyped() {
+  for (const box of boxes().filter((each) => !each.value)) {
+    box.value = stored((storage) => storage.getItem(typedKey(box))) ?? "";
+    if (box.value) box.closest("details")?.setAttribute("open", "");
+  }
+}
+
+document.addEventListener("input", ({ target }) => {
+  if (boxes().includes(target)) stored((storage) => storage.setItem(typedKey(target), target.value));
+});
+document.addEventListener("submit", (event) => {
+  if (!event.defaultPrevented) boxes(event.target).forEach((box) => stored((storage) => storage.removeItem(typedKey(box))));
 });
 
 // Going back, a browser shows the controls as they were left, beside the list as it was loaded.
@@ -124,6 +149,7 @@ async function followChecks() {
   }
 }
 
+restoreTyped();
 followChecks();
 if (byId("run")?.dataset.working !== undefined) byId("log").scrollTop = byId("log").scrollHeight;
 watch();

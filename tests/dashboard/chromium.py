@@ -1,5 +1,6 @@
 """The system's Chromium, headless, kept off the network."""
 
+import re
 import shutil
 from contextlib import ExitStack
 
@@ -13,6 +14,41 @@ QUIET = [
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
 PHONE = {"viewport": {"width": 375, "height": 760}, "has_touch": True}
+
+
+def tab_to(tab, name, key="Enter"):
+    """Reaches the control with this name by Tab alone, sees that its focus shows, and presses a key."""
+    for _ in range(120):
+        tab.keyboard.press("Tab")
+        label, outline = tab.evaluate(
+            "() => { const e = document.activeElement; return ["
+            "e.ariaLabel ?? e.labels?.[0]?.textContent ?? e.textContent, getComputedStyle(e).outlineStyle] }"
+        )
+        if label.strip().startswith(name):
+            assert outline != "none", name
+            return key and tab.keyboard.press(key)
+    raise AssertionError(f"Tab never reaches {name}")
+
+
+class Mouse:
+    def __init__(self, tab):
+        self.tab = tab
+
+    def press(self, name):
+        controls = self.tab.locator("a:visible, button:visible, summary:visible")
+        controls.filter(has_text=re.compile(rf"^\s*{re.escape(name)}")).first.click()
+
+    def write(self, name, text):
+        self.tab.get_by_label(name).first.fill(text)
+
+
+class Keyboard(Mouse):
+    def press(self, name):
+        tab_to(self.tab, name)
+
+    def write(self, name, text):
+        tab_to(self.tab, name, "Control+a")
+        self.tab.keyboard.insert_text(text)
 
 
 class Chromium(ExitStack):

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.dashboard.chromium import Chromium
+from tests.dashboard.chromium import Chromium, Keyboard, Mouse
 from tests.dashboard.site import Site
 from tests.fakes.github import FakeGitHub
 
@@ -31,3 +31,9 @@ def chromium():
 def new_tab(chromium):
     yield chromium.tab
     assert not chromium.close_tabs()
+
+
+@pytest.fixture(params=[Mouse, Keyboard])
+def hand(request):
+    """A story that takes this is told twice."""
+    return request.param

@@ -84,10 +84,14 @@ class Site(ExitStack):
         return person
 
     def add(self, state="awaiting_publish", *, title="Fix the total", on="/src/shop", change=None, **fields):
-        """`on` is a local path, a name, or a repository of the fake GitHub. `patch` is bytes."""
+        """`on` is a local path, a name, or a repository of the fake GitHub. `patch` is bytes.
+
+        `ending` holds more fields of its status.
+        """
         has_patch = state in ("awaiting_publish", "in_review", "merged", "superseded", "closed")
         patch = fields.pop("patch", PATCH if has_patch else None)
         flags = fields.pop("flags", (PROTECTED,) if state == "awaiting_publish" else ())
+        ending = fields.pop("ending", {})
         reason = fields.pop("reason", PROTECTED.detail if state == "awaiting_publish" else None)
         usual = {"request": Request(by="maintainer", report="The total leaves out the first item.")}
         if patch and fields.pop("screened", True):
@@ -96,7 +100,7 @@ class Site(ExitStack):
             usual["proof"] = PROVEN
         if state == "awaiting_plan":
             usual["plan"] = "1. Sum every price."
-        repository, facts = _repository(on), {"requesters": ("maintainer",), "target": "main"}
+        repository, facts = repository_of(on), {"requesters": ("maintainer",), "target": "main"}
         is_published = state in ("in_review", "merged", "superseded")
         if published_at := fields.pop("published_at", now() if is_published else None):
             usual["commit"] = OwnCommit(sha=HEAD, made_at=published_at, published_at=published_at)
@@ -107,11 +111,15 @@ class Site(ExitStack):
         facts |= {"source": "cli", "repository": repository, "subject": new_id(), "title": title}
         draft = Change(**facts | (change or {}))
         with self.store.open_change(draft) as edit:
-            run = Run(change=edit.change.id, status=status(state, reason), **usual | fields)
+            run = Run(change=edit.change.id, status=status(state, reason, **ending), **usual | fields)
             edit.add(run, run.id)
             if patch:
                 edit.attach(run, "patch", patch)
         return run
+
+    def latest(self, run):
+        """Of its change."""
+        return self.store.runs.of_change(run.change)[-1]
 
     def replace_patch(self, run, patch):
         with self.store.edit(run.change) as edit:
@@ -132,7 +140,7 @@ class Site(ExitStack):
         return self.store.runs.state(run.id)
 
 
-def _repository(on):
+def repository_of(on):
     if isinstance(on, str):
         return Repository(forge="local" if on.startswith("/") else "github", name=on)
     return Repository(forge="github", name=on.full_name, id=on.id)

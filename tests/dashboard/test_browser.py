@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.dashboard.chromium import PHONE
+from tests.dashboard.chromium import PHONE, tab_to
 from tests.dashboard.site import PATCH, add_run_full_of_markup, new_file
 
 pytestmark = pytest.mark.full
@@ -68,21 +68,13 @@ def test_a_review_needs_only_the_keyboard(site, new_tab):
     first, second = site.add(title="First"), site.add(title="Second")
     tab = new_tab(site.link())
 
-    def tab_to(words):
-        for _ in range(30):
-            tab.keyboard.press("Tab")
-            if tab.evaluate("document.activeElement.textContent") == words:
-                assert tab.evaluate("getComputedStyle(document.activeElement).outlineStyle") != "none"
-                return tab.keyboard.press("Enter")
-        raise AssertionError(f"Tab never reaches {words}")
-
     for key in ("j", "j", "Enter"):
         tab.keyboard.press(key)
     tab.wait_for_url(f"**/{first.id}")
-    tab_to("Request changes")
+    tab_to(tab, "Request changes")
     tab.keyboard.press("Tab")
     tab.keyboard.type("just keep j/k")
-    tab_to("Send to the fixer")
+    tab_to(tab, "Send to the fixer")
     expect(tab.locator("#state")).to_have_text("Queued")
     assert site.store.runs.of_change(first.change)[-1].request.instructions == "just keep j/k"
 
@@ -93,7 +85,7 @@ def test_a_review_needs_only_the_keyboard(site, new_tab):
     for key in ("j", "Enter"):
         tab.keyboard.press(key)
     tab.wait_for_url(f"**/{second.id}")
-    tab_to("Approve and publish")
+    tab_to(tab, "Approve and publish")
     expect(tab.locator("#state")).to_have_text("Proving")
 
 
@@ -111,7 +103,7 @@ def test_long_diffs_and_timelines_load_in_place(site, new_tab):
     run = site.add("closed", patch=new_file("a.txt", ["line"] * 1700))
     site.note(run, *[("command", "ls")] * 210)
     tab = new_tab(site.link(f"/runs/{run.id}"))
-    for name in ("Show part 2", "Show part 3", "Show later entries"):
+    for name in ("Show part 4", "Show part 5", "Show later entries"):
         tab.get_by_text(name).click()
     expect(tab.locator("tr.added")).to_have_count(1700)
     expect(tab.locator(".entry-command")).to_have_count(210)
@@ -120,9 +112,11 @@ def test_long_diffs_and_timelines_load_in_place(site, new_tab):
 
 @pytest.mark.parametrize("scheme", ["light", "dark"])
 def test_every_page_fits_a_phone_and_is_legible(site, new_tab, scheme):
-    runs = [add_run_full_of_markup(site), site.add("in_review", title="Unbroken" * 25), site.add("fixing")]
+    runs = [add_run_full_of_markup(site), site.add("in_review", title="Unbroken" * 25), site.add("failed")]
     tab = new_tab(site.link(), color_scheme=scheme, **PHONE)
-    for path in ["/", "/overview", "/missing", "/login?token=x", *(f"/runs/{run.id}" for run in runs)]:
+    lists = ["/", "/overview", "/spend", "/deliveries", "/repositories", "/repository?name=/src/shop"]
+    pages = [f"/runs/{run.id}" for run in runs]
+    for path in [*lists, "/missing", "/login?token=x", *pages, f"{pages[1]}?view=split"]:
         tab.goto(site.url + path)
         assert tab.evaluate("document.documentElement.scrollWidth") <= PHONE["viewport"]["width"], path
         ratio, element = tab.evaluate(LOWEST_CONTRAST)

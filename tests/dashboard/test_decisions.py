@@ -164,8 +164,8 @@ def test_the_operator_cannot_pass_a_merge_gate_on_github(site):
     assert site.store.changes.get(run.change).approvals == ()
 
 
-def test_a_follow_up_says_that_approval_covers_more_than_its_patch(app_site):
+def test_no_approval_is_offered_for_a_branch_that_cannot_be_shown_whole(app_site):
     reviewer = app_site.signed_in("reviewer")
     assert "whole pull request" not in reviewer.open(app_site.add("in_review", on=app_site.shop)).text
-    follow_up = app_site.add("in_review", on=app_site.shop, change={"digest": "2" * 64})
-    assert reviewer.open(follow_up).link("the whole pull request").endswith("/pull/7/files")
+    page = reviewer.open(app_site.add("in_review", on=app_site.shop, change={"digest": "2" * 64}))
+    assert "approve" not in page.decisions and page.link("the whole pull request").endswith("/pull/7/files")

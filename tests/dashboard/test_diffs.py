@@ -2,12 +2,17 @@ import html
 import re
 import unicodedata
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dashboard import diffs
+from dashboard.evidence import MarkedFile
 from dashboard.highlighting import highlighted
+from dashboard.locating import locate
+from dashboard.prose import markdown
 from dashboard.visible import marked, spelt
+from dashboard.word_edits import edit_made
 from tests.repos import Executable, Link, Repo, tree_with
 
 LOOKALIKES = [
@@ -46,6 +51,13 @@ def test_any_file_that_git_compares_reads_back_line_for_line(tmp_path):
         for line in file.lines:
             assert line.old is None or before[line.old - 1] == line.text
             assert line.new is None or after[line.new - 1] == line.text
+        whole = diffs.with_context(file, mirror.read(old, name), 99).lines
+        for side, lines in (("old", before), ("new", after)):
+            numbered = [(getattr(line, side), line.text) for line in whole if getattr(line, side)]
+            assert numbered == list(enumerate(lines, 1))
+        marked_file = MarkedFile(1, file)
+        cells = [cell.line for row in marked_file.rows(0, split=True) for cell in row.cells if cell]
+        assert set(cells) == set(file.lines)
 
     check()
 
@@ -70,9 +82,9 @@ def test_renames_modes_links_and_binaries_are_told_apart(tmp_path):
     )
 )
 def test_any_bytes_can_be_shown(chunks):
-    for piece in diffs.cut(diffs.parse(b"".join(chunks)), lambda file: ()):
-        marked(piece.file.path).encode()
-        assert len([code.encode() for _, code in highlighted("a.py", piece.lines)]) == len(piece.lines)
+    for file in diffs.parse(b"".join(chunks)):
+        marked(file.path).encode()
+        assert len([code.encode() for _, code in highlighted("a.py", file.lines)]) == len(file.lines)
 
 
 @given(st.sampled_from(["a.py", "a.ts", "a.rs", "a.yml", "a.html", "a.json", "a"]), LINES, LINES)
@@ -89,6 +101,70 @@ def test_syntax_and_the_edited_stretch_are_picked_out():
     lines = [diffs.Line("removed", "if total > minimum:"), diffs.Line("added", "if total >= minimum:")]
     _, (_, code) = highlighted("cart.py", lines)
     assert code == '<span class="k">if</span> total &gt;<mark>=</mark> minimum:'
+
+
+def edited(removed, added):
+    return [diffs.Line("removed", text) for text in removed] + [diffs.Line("added", text) for text in added]
+
+
+def test_each_changed_word_is_marked_also_where_lines_were_added_beside_it():
+    lines = edited(["send(user, retries=3, wait=1)"], ["# Be patient.", "send(owner, retries=3, wait=20)"])
+    marks = [re.findall("<mark>(.*?)</mark>", code) for _, code in highlighted("a", lines)]
+    assert marks == [["user", "1"], [], ["owner", "20"]]
+
+
+def test_only_the_very_same_edit_counts_as_the_same():
+    rename = edit_made(edited(["log.warn(a - b)"], ["log.warning(a - b)"]))
+    assert rename == edit_made(edited(["  self.log.warn(x)"] * 2, ["  self.log.warning(x)"] * 2))
+    for added in (["log.warning(b - a)"], [" log.warning(a - b)"], ["log.warning(a - b)", "run()"], []):
+        assert rename != edit_made(edited(["log.warn(a - b)"], added))
+
+
+def test_more_context_fills_the_gaps_and_says_what_is_still_left_out():
+    rows = ["@@ -49,3 +49,4 @@", " 49", "-50", "+fifty", "+more", " 51"]
+    [file] = diffs.parse("\n".join(["diff --git a/a b/a", *rows]).encode())
+    lines = diffs.with_context(file, "".join(f"{n}\n" for n in range(1, 101)).encode(), 20).lines
+    assert [line.text for line in (*lines[:2], lines[-1])] == [
+        "29 unchanged lines",
+        "30",
+        "30 unchanged lines",
+    ]
+    assert lines[-2] == diffs.Line("same", "70", 70, 71)
+
+
+SOURCES = {
+    "tests/test_cart.py": "    def test_total(self):",
+    "tests/test_other.py": "def test_total():",
+    "cart/cart_test.go": "func TestTotal(t *testing.T) {",
+    "src/lib.rs": "    fn adds_up() {",
+    "web/cart.test.ts": '  it("adds every price", () => {',
+    "src/test/java/shop/CartTest.java": "    void addsUp() {",
+}
+
+
+@pytest.mark.parametrize(
+    ("test", "path"),
+    [
+        ("tests/test_cart.py::Cart::test_total[a.b-1]", "tests/test_cart.py"),
+        ("tests.test_other.test_total", "tests/test_other.py"),
+        ("example.com/shop/cart.TestTotal/empty_cart", "cart/cart_test.go"),
+        ("shop: cart::tests::adds_up", "src/lib.rs"),
+        ("web/cart.test.ts > cart > adds every price", "web/cart.test.ts"),
+        ("shop.CartTest.addsUp(int, int)", "src/test/java/shop/CartTest.java"),
+        ("tests/test_third.py::test_total", None),
+        ("tests/test_cart.py::test_tot", None),
+    ],
+)
+def test_a_test_is_found_by_its_id_and_never_in_a_namesakes_file(test, path):
+    assert locate(test, ((path, line, path) for path, line in SOURCES.items())) == path
+
+
+def test_markdown_is_drawn_but_hides_nothing_and_loads_nothing():
+    hiding = "[a](http://b.test) ![c](d.png) <!-- e --> <b>f</b> &lt; __init__.py\n\n[g]: http://h.test"
+    drawn = markdown(f"# Plan\n\n1. **Do** `it`\u202e\n\n{hiding}")
+    assert "<h3>Plan</h3>" in drawn and "<li><strong>Do</strong> <code>it</code>&lt;U+202E&gt;</li>" in drawn
+    assert text_of(drawn).split()[-len(hiding.split()) :] == hiding.split()
+    assert not re.search("<a|<img|<b>|<!", drawn)
 
 
 def test_every_control_and_invisible_formatting_character_is_spelt_out():

@@ -35,7 +35,7 @@ def test_sign_in_watch_a_run_approve_its_held_patch_and_see_the_pull_request(wor
     expect(tab.locator("#state")).to_have_text("Patch held")
     assert tab.evaluate("window.neverReloaded")
 
-    expect(tab.locator("#verdict h2")).to_have_text("Proven")
+    expect(tab.locator("#verdict h2")).to_have_text("Proven, with 1 flag to read")
     expect(tab.locator("#flags")).to_contain_text("shop.py")
     expect(tab.locator("tr.added")).to_have_text("return sum(prices)")
     expect(tab.locator("#dropped")).to_contain_text("print keys")

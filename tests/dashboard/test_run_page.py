@@ -1,6 +1,7 @@
 import re
 from urllib.parse import urljoin
 
+from dashboard.review import PAGE_FILES
 from dashboard.run_page import TIMELINE_ENTRIES
 from pipeline.runs.evidence import Flag, FlagName, Proof, Usage, Verdict
 from pipeline.runs.identifiers import now, text_digest
@@ -36,9 +37,9 @@ def test_the_page_holds_all_that_a_decision_needs(site):
     site.note(run, ("command", "pytest -q"), ("output", "1 failed"))
     text = site.operator().open(run).text
     in_order = [
-        "Proven 1 test fails without the fix",
+        "Proven, with 1 flag to read 1 test fails without the fix",
         "Touches a protected file. cart.py is a protected path.",
-        "test_cart.py::test_totalfailspasses assert 2 == 3",
+        "test_cart.py::test_totalfailspasses Before the patch: assert 2 == 3",
         "lib/<b>.js is left out of the patch: git ignores it.",
         "Summed all prices.",
         f"For exactly this patch: {run.digest[:12]}",
@@ -70,8 +71,11 @@ def test_every_state_verdict_and_flag_has_words(site):
 
 def test_markup_and_escapes_are_text_on_every_page(site):
     run, person = add_run_full_of_markup(site), site.operator()
-    site.store.deliveries.add([Delivery("a", "github", MARKUP, MARKUP, state="ignored", reason=MARKUP)])
-    for address in ("/", "/overview", f"/runs/{run.id}", f"/runs/{run.id}/timeline", f"/?q={MARKUP}"):
+    site.store.deliveries.add(
+        [Delivery("a", "github", MARKUP, MARKUP, state="failed", reason=MARKUP, about=MARKUP)]
+    )
+    lists = ("/", "/overview", "/spend", "/deliveries", "/repositories", f"/repository?name=/{MARKUP}")
+    for address in (*lists, f"/runs/{run.id}", f"/runs/{run.id}/timeline", f"/?q={MARKUP}&model={MARKUP}"):
         page = person.http.get(address.replace("\x1b", "%1b")).text
         assert "&lt;script&gt;" in page
         assert not re.search('<script>|<img src=x|[\x1b\u202e]|href="javascript', page)
@@ -108,19 +112,28 @@ def test_a_patch_with_a_secret_and_an_unscreened_draft_are_withheld(site):
 def test_a_long_diff_comes_in_parts_with_flagged_files_first_and_no_line_lost(site):
     lines = [f"line{number}" for number in range(2000)]
     page = site.operator().open(site.add(patch=new_file("a.txt", lines) + PATCH))
-    assert "sum(prices)" in page.text and "The diff comes in 3 parts" in page.text
-    seen = re.findall(r"line\d+", page.text)
-    while page.link("Show part"):
-        page = page.follow("Show part")
-        seen += re.findall(r"line\d+", page.text)
-    assert seen == lines
+    assert page.text.index("sum(prices)") < page.text.index("line0") and "line1999" not in page.text
+    seen = set(re.findall(r"line\d+", page.text))
+    for part in (text for text in page.links if text.startswith("Show part")):
+        further = page.follow(part)
+        assert "approve" in further.decisions
+        seen |= set(re.findall(r"line\d+", further.text))
+    assert seen == set(lines)
+    released_address = f"{page.response.url.path}/diff?digest={page.forms['approve'][1]['digest']}&part=1"
+    assert "approve" in page.person.open(released_address).decisions
+
+
+def test_every_file_of_a_very_wide_patch_can_be_reached(site):
+    patch = b"".join(new_file(f"f{n:03}.txt", [f"text{n}"]) for n in range(PAGE_FILES + 2))
+    page = site.operator().open(site.add(patch=patch))
+    assert "text301" not in page.text and "text301" in page.follow("The next files (2 to go)").text
 
 
 def test_parts_of_two_patches_are_never_mixed(site):
-    run = site.add(patch=new_file("a.txt", ["old"] * 900))
+    run = site.add(patch=new_file("a.txt", ["old"] * 1900))
     page = site.operator().open(run)
     site.replace_patch(run, new_file("a.txt", ["new"] * 900))
-    assert page.follow("Show part 2").status == 409
+    assert page.follow("Show part").status == 409
 
 
 def test_a_long_timeline_is_paged_and_the_audit_trail_is_whole(site):
@@ -146,8 +159,9 @@ def test_live_gives_only_what_is_new(site):
 
 
 def test_every_address_is_relative_so_a_proxy_may_add_a_prefix(site):
-    run, person = site.add(patch=new_file("a.txt", ["line"] * 900)), site.operator()
-    for page in (person.open("/"), person.open("/overview"), person.open(run).follow("Show part 2")):
+    run, person = site.add(patch=new_file("a.txt", ["line"] * 1900)), site.operator()
+    lists = ("/", "/overview", "/spend", "/deliveries", "/repositories", "/repository?name=/src/shop")
+    for page in (*map(person.open, lists), person.open(run).follow("Show part")):
         found = [each.get(name) for _, each in page.elements for name in ("href", "src", "action")]
         prefixed = [urljoin(f"/fixbox{page.response.url.path}", address) for address in found if address]
         assert prefixed and all(address.startswith("/fixbox/") for address in prefixed)

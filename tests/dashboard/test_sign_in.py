@@ -5,7 +5,8 @@ import pytest
 from dashboard import access
 from tests.dashboard.site import Site
 
-SUFFIXES = ["", "/live", "/diff", "/timeline", "/patch", "/receipt"]
+SUFFIXES = ["", "/live", "/diff", "/timeline", "/patch", "/receipt", "/test"]
+LISTS = ["/", "/overview", "/spend", "/deliveries", "/repositories", "/runs.csv", "/audit.json"]
 
 
 def age_sessions(site, seconds):
@@ -15,7 +16,11 @@ def age_sessions(site, seconds):
 
 def test_no_page_is_open_by_default(site):
     run, stranger = site.add(title="Private title"), site.stranger()
-    for address in ["/", "/overview", *(f"/runs/{run.id}{suffix}" for suffix in SUFFIXES)]:
+    for address in [
+        *LISTS,
+        "/repository?name=/src/shop",
+        *(f"/runs/{run.id}{suffix}" for suffix in SUFFIXES),
+    ]:
         page = stranger.open(address)
         assert page.status == 401
         assert "secret link" in page.text and "Private title" not in page.text
@@ -138,7 +143,8 @@ def test_a_person_sees_only_repositories_they_can_read(app_site):
     reader = app_site.signed_in("reader")
     assert reader.open("/").runs == [shown.id]
     assert reader.open("/?repository=acme/vault").runs == []
-    assert "vault" not in reader.open("/").text + reader.open("/overview").text
+    assert [address for address in LISTS if "vault" in reader.open(address).text] == []
+    assert reader.open("/repository?name=acme/vault").status == 404
     for run in hidden:
         assert reader.open(f"/?q={run.id}").runs == []
         assert reader.open(run).text == reader.open("/runs/abcdef").text

@@ -1,0 +1,54 @@
+"""The source of one of a run's tests, for those that the diff does not show."""
+
+import os
+
+from starlette.responses import Response
+
+from dashboard.diffs import Line
+from dashboard.highlighting import highlighted
+from dashboard.locating import locate, names_of
+from dashboard.patches import Trees
+from dashboard.review import tests_named
+from dashboard.visit import Problem, Visit
+from pipeline.errors import FixboxError
+from pipeline.git.command import run_git
+from pipeline.telemetry.redaction import redact
+
+LINES_BEFORE, LINES_AFTER = 15, 120
+_LONGEST_LINE = 2000
+
+
+def page(visit: Visit) -> Response:
+    run, change = visit.run()
+    test = visit.request.query_params.get("id", "")
+    if test not in tests_named(run.proof, run.flags) or not (names := names_of(test)) or "\0" in test:
+        raise Problem(404, "no_test", run=run.id)
+    try:
+        trees = Trees(visit, change)
+        for tree in (trees.of(run), *([run.commits.base] if run.commits else [])):  # it may be deleted
+            patterns = [part for name in names for part in ("-e", name)]
+            options = ("-I", "-n", "-z", "-F", "--max-count=20")
+            output = run_git(trees.mirror.path, ["grep", *options, *patterns, tree], ok=(0, 1)).stdout
+            rows = (row.removeprefix(f"{tree}:").split("\0", 2) for row in os.fsdecode(output).split("\n"))
+            if found := locate(test, ((r[0], r[2], (r[0], int(r[1]))) for r in rows if len(r) == 3)):
+                break
+        else:
+            raise Problem(404, "no_test", run=run.id)
+        path, number = found
+        source = (trees.mirror.read(tree, path) or b"").decode(errors="surrogateescape")
+    except FixboxError as error:
+        raise Problem(503, "no_test", str(error), run=run.id) from None
+    texts = source.removesuffix("\n").split("\n")
+    shown = range(max(number - LINES_BEFORE, 1), min(number + LINES_AFTER, len(texts)) + 1)
+    secrets = visit.services.settings.secrets()
+    lines = [Line("same", redact(texts[at - 1], secrets)[:_LONGEST_LINE], new=at) for at in shown]
+    return visit.page(
+        "run_test.html",
+        run=run,
+        change=change,
+        test=test,
+        path=path,
+        number=number,
+        length=len(texts),
+        lines=list(highlighted(path, lines)),
+    )
