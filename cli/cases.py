@@ -10,6 +10,7 @@ from pipeline.git.local import LocalRepository
 from pipeline.git.mirror import BadPatch
 from pipeline.proof.baseline import baseline
 from pipeline.proof.layout import is_test_path
+from pipeline.proof.suite import run_suite
 from pipeline.runs.evidence import CaseKind, Outcome, SuiteResult
 
 LAYOUT = "a case is a folder with repo/, issue.md and tests.patch"
@@ -24,6 +25,8 @@ class Case:
     tests: bytes
     reference_fix: bytes | None
     commands: dict[str, str]
+    fixed_at: int | None = None
+    """When the real fix was committed, in Unix time, for a case from history."""
 
 
 def read_cases(folder: Path) -> list[Case]:
@@ -31,6 +34,10 @@ def read_cases(folder: Path) -> list[Case]:
     if not folder.is_dir():
         raise UsageError(f"There is no folder {folder}; give a folder of cases ({LAYOUT}).")
     folders = [folder] if (folder / "repo").is_dir() else sorted(folder.glob("[!.]*/"))
+    if (folder / ".git").exists() and not any((each / "issue.md").exists() for each in folders):
+        raise UsageError(
+            f"{folder} is a repository, with no cases; add --history to make them from its fixes."
+        )
     if not folders:
         raise UsageError(f"{folder} holds no case; {LAYOUT}.")
     return [_read_case(each.resolve()) for each in folders]
@@ -70,7 +77,7 @@ class Judge:
     """Made before the fixer runs, so that a case that can judge nothing costs nothing."""
 
     def __init__(self, case: Case, environment: Environment) -> None:
-        self._environment = environment
+        self._environment, self._reference_fix = environment, case.reference_fix
         self._with_tests = self._applied(environment.base, case.tests, "tests.patch")
         self._before = self._run(self._with_tests)
         # A test that fails even with the reference fix, or without one on the base, says nothing of a patch.
@@ -79,11 +86,21 @@ class Judge:
         self._targets = [test for test in self._before.ids(Outcome.FAILED) if test not in self._excused]
         if self._before.problem:
             raise UsageError(f"The judging tests cannot be read: {self._before.problem}")
+        if not self._targets and case.fixed_at:
+            raise UsageError(self._why_no_test_tells())
         if not self._targets:
             wanted = "passes with fix.patch" if fixed else "does not fail without it"
             raise UsageError(f"With tests.patch no test fails that {wanted}; check the case and its setup.")
 
-    def objection(self, patch: bytes) -> str | None:
+    def flaw(self) -> str | None:
+        """Why the case would misjudge. Its tests are run anew, so that a flaky one may show itself."""
+        if self._reference_fix and (reason := self.objection(self._reference_fix, anew=True)):
+            return f"Its own fix does not resolve it on a second run: {reason}"
+        if not self.objection(b"", anew=True):
+            return "An empty patch resolves it on a second run, so its tests are flaky."
+        return None
+
+    def objection(self, patch: bytes, *, anew: bool = False) -> str | None:
         """Why the patch does not resolve the case. Whatever it did to tests is undone first."""
         mirror, base = self._environment.mirror, self._environment.base
         tree = mirror.apply(base, patch)
@@ -95,7 +112,7 @@ class Judge:
                 if is_test_path(path, self._environment.stacks)
             ),
         ]
-        after = self._run(mirror.mix(tree, self._with_tests, hidden))
+        after = (self._run_anew if anew else self._run)(mirror.mix(tree, self._with_tests, hidden))
         passed = set(after.ids(Outcome.PASSED))
         # A file that did not load has no result of its own once it does.
         unmet = [
@@ -111,6 +128,13 @@ class Judge:
             return "Tests that passed no longer run."
         return after.problem
 
+    def _why_no_test_tells(self) -> str:
+        failed = self._before.ids(Outcome.FAILED)
+        if self._before.ids(Outcome.PASSED) or not failed:
+            return "No test fails without the fix and passes with it."
+        said = self._before.cases[failed[0]].failure.strip().rpartition("\n")[2][:200]
+        return f"Its tests do not run here, even with the fix ({said}); try --setup and --test."
+
     def _applied(self, tree: str, patch: bytes, name: str) -> str:
         try:
             return self._environment.mirror.apply(tree, patch)
@@ -119,3 +143,8 @@ class Judge:
 
     def _run(self, tree: str | None) -> SuiteResult:
         return baseline(self._environment, tree, progress=lambda _: None)
+
+    def _run_anew(self, tree: str) -> SuiteResult:
+        with self._environment.open() as workspace:
+            workspace.show(tree)
+            return run_suite(workspace, hanging=self._before.hanging)

@@ -18,7 +18,7 @@ COMMANDS = {
     "fix": (FIX, "fix:fix", "Fix a bug in a local repository, or a GitHub issue."),
     "check": (FIX, "check:check", "Set a repository up and run its tests: is it ready?"),
     "exec": (FIX, "execute:execute", "Run one command in the sandbox that a fixer would get."),
-    "eval": (FIX, "evaluate:evaluate", "Measure resolve rate, cost and time on a folder of cases."),
+    "eval": (FIX, "evaluate:evaluate", "Measure resolve rate, cost and time on past fixes."),
     "runs": (RUNS, "inspecting:runs", "List runs, newest first."),
     "show": (RUNS, "inspecting:show", "Show a run: its verdict, tests and diff."),
     "logs": (RUNS, "inspecting:logs", "Print a run's timeline."),

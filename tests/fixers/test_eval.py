@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from cli.scores import Result, compare, interval
 from tests.fakes.model import ModelServer, bash, edit, say, write
-from tests.repos import Repo
+from tests.repos import Repo, git
 
 HEADER = "import unittest\nfrom ages import adult\nclass T(unittest.TestCase):\n"
 JUDGING = (
@@ -82,3 +83,69 @@ def test_a_malformed_case_is_refused_before_any_run(tmp_path, fixbox):
     done = fixbox("eval", tmp_path / "cases")
     assert (done.returncode, done.stderr.count("\n")) == (2, 1)
     assert "has no tests.patch" in done.stderr
+
+
+def checking(*checks):
+    return HEADER + "".join(f"    def test_{n}(self):\n        assert {c}\n" for n, c in enumerate(checks))
+
+
+def test_two_models_are_compared_on_a_repositorys_own_fixes(tmp_path, fixbox):
+    buggy, fixed = "def adult(age):\n    return age > 18\n", "def adult(age):\n    return age >= 18\n"
+    repo = Repo(tmp_path / "shop", {"ages.py": buggy, "test_ages.py": checking("adult(30)")})
+    repo.git("tag", "v1")
+    repo.switch("topic")
+    tests = checking("adult(30)", "adult(18) and adult(18.5)")
+    repo.commit({"ages.py": fixed, "test_ages.py": tests}, "Fix eighteen\n\nSigned-off-by: A <a@b.invalid>")
+    repo.switch("main")
+    repo.git("merge", "--no-ff", "-m", "Merge pull request #1 from acme/topic", "topic")
+    repo.git("tag", "--annotate", "--message", "From the future", "late-note", "v1")
+    repo.git("tag", "v2-from-the-future")
+    repo.commit({"ages.py": fixed + "# why\n", "test_ages.py": tests + "# why\n"}, "Fix a comment")
+    more = {"ages.py": fixed + "def minor(): pass\n", "test_ages.py": tests + "from ages import minor\n"}
+    repo.commit(more, "Fix children")
+    repo.commit({"README": "From the future"}, "Fix the manual")
+    policy = tmp_path / "home" / "config.toml"
+    policy.parent.mkdir()
+    policy.write_text(
+        f'[repositories."{repo.path}"]\ntest = "python -m unittest -v test_ages"\nbudgets.steps = 3\n'
+    )
+
+    with ModelServer() as one, ModelServer() as other:
+        look = bash("git log --all -p; git tag; git cat-file --batch-all-objects --batch")
+        one.script(look, OWN_TEST + edit("ages.py", ">", ">="), say("Fixed."))
+        other.script(*(bash(f"echo {n}") for n in range(9)))
+        env = one.env("anthropic") | {"OPENAI_API_KEY": other.key}
+        rival = ("--against", "openai:local", "--against-url", other.url)
+        done = fixbox("eval", repo.path, "--history", "--save", tmp_path / "saved", *rival, "--json", env=env)
+    assert done.returncode == 0, done.stderr
+    report = json.loads(done.stdout)
+    assert (report["resolved"], report["cases"], report["against"]["resolved"]) == (1, 1, 0)
+    assert report["comparison"] == {"both": 0, "only_first": 1, "only_second": 0, "neither": 0, "p_value": 1}
+    assert len(other.requests) == 3
+    unguessable, toothless = (row["reason"] for row in report["history"]["skipped"])
+    assert "`minor`" in unguessable
+    assert "No test fails without the fix" in toothless
+    assert one.saw("Fix eighteen") and one.saw("v1")
+    for future in ("adult(18.5)", "future", "late-note", "Merge pull request", "Signed-off-by"):
+        assert not one.saw(future)
+    assert "fixbox" not in repo.git("branch")
+
+    [saved] = (tmp_path / "saved").iterdir()
+    assert git(saved / "repo", "cat-file", "--batch-all-objects", "--batch-check").count("commit") == 1
+    (saved / "fix.patch").write_text((saved / "fix.patch").read_text().replace(">= 18", "> 17"))
+    assert "1 of 1 cases are valid" in fixbox("eval", saved, "--dry-run").stdout
+    assert "add --history" in fixbox("eval", repo.path).stderr
+    assert "None of 0 commits" in fixbox("eval", repo.path, "--history", "--since", "2099-01-01").stderr
+
+
+def test_the_statistics_match_their_textbook_values():
+    assert [interval(*pair) for pair in ((0, 20), (10, 20))] == [[0, 0.1611], [0.2993, 0.7007]]
+    first = [Result("a", "resolved")] * 9 + [Result("b", "unresolved"), Result("c", "resolved")]
+    second = [Result("a", "unresolved")] * 9 + [Result("b", "resolved"), Result("c", "error")]
+    assert compare(first, second) == {
+        "both": 0,
+        "only_first": 9,
+        "only_second": 1,
+        "neither": 0,
+        "p_value": 0.0215,
+    }
