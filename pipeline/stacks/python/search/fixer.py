@@ -3,8 +3,9 @@
 import json
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Literal
 
 from pipeline.environment.recipe import Project
@@ -14,19 +15,32 @@ from pipeline.fixers.files import save
 from pipeline.proof.layout import is_test_path
 from pipeline.proof.suite import run_suite
 from pipeline.runs.evidence import Outcome
-from pipeline.stacks.python.search.bench import Bench
-from pipeline.stacks.python.search.ranking import Candidate, Spectrum, rank
-from pipeline.stacks.python.search.source import SourceFile
-from pipeline.stacks.python.setup import DJANGO_TEST
+from pipeline.stacks.python.search.bench import Bench, Screened
+from pipeline.stacks.python.search.describing import describe
+from pipeline.stacks.python.search.ranking import Candidate, EditQueue
+from pipeline.stacks.python.search.source import Function, SourceFile
+from pipeline.stacks.python.search.spectrum import Spectrum
 from templates import render
 
 SEARCH_SECONDS = 240
-BATCH_SECONDS = 15
-BATCH = 600
-SMALLER_EDITS = 60
-FULLER_EDITS = 1500
-"""How many more edits are tried once one has repaired all the failing tests, and once one has only some."""
+BATCH_SECONDS = 8
+FIRST_BATCH, BATCH = 200, 1500
+FULLER_EDITS = 4000
+"""How many more edits are tried once one has repaired only some of the failing tests."""
+LIKELIER_EDITS, LIKELIER_SECONDS = 400, 10
+"""How far the search goes on for a likelier edit that repairs as many."""
+BYPASS_BITS = 3
 LARGEST_SOURCE = 1_000_000
+MOST_OTHER_FILES = 300
+
+
+@dataclass(frozen=True)
+class Find:
+    candidate: Candidate
+    fixed: int
+    whole: bool
+    """Whether no test fails with it."""
+    doubt: float
 
 
 class SearchFixer:
@@ -55,8 +69,6 @@ class Search:
 
     def run(self, *, planning: bool) -> Attempt:
         projects = [p for p in self._workspace.recipe.projects if p.runner in ("pytest", "unittest")]
-        # Django's tests need its own runner to make their database.
-        projects = [p for p in projects if not re.search(DJANGO_TEST, p.test or "")]
         if not self._failing or not projects:
             return self._give_up("unsupported" if self._failing else "no_failing_test")
         for project in projects:
@@ -72,70 +84,84 @@ class Search:
     def _promising(self, project: Project) -> Iterator[Candidate]:
         """Edits that passed the screening, the best first."""
         environment, recipe = self._workspace.environment, self._workspace.recipe
-        paths = [path for path in environment.mirror.files(environment.base) if path.endswith(".py")]
-        paths = [path for path in paths if recipe.project_of(path) == project]
-        paths = [path for path in paths if not is_test_path(path, environment.stacks)]
-        self._journal.note("progress", "Tracing which lines the failing tests run")
-        bench = Bench(self._workspace, project)
-        failing = [_own_id(test, project) for test in self._failing]
-        spectrum = bench.trace(paths, failing, max(5, self._seconds_left() / 3))
-        wanted = self._wanted(spectrum, project)
-        failures = (self._assignment.baseline.cases[test].failure for test in self._failing[:20])
-        hints = "\n".join([self._assignment.request, *failures])
-        queue = rank(spectrum, self._sources(spectrum), wanted, hints) if wanted else []
-        queue = [candidate for candidate in queue if candidate.key not in self._offered]
-        while queue and self._seconds_left() > 0:
-            yield from self._next_finds(bench, spectrum, wanted, queue)
-
-    def _next_finds(
-        self, bench: Bench, spectrum: Spectrum, wanted: int, queue: list[Candidate]
-    ) -> list[Candidate]:
-        """Screens until an edit passes, then a while longer for one that repairs more, or is smaller."""
-        found: list[Candidate] = []
-        rivals, best = list(queue), (0, 0)
-        while rivals and (seconds := self._seconds_left()) > 0:
-            batch = _next_batch(rivals)
-            results = bench.screen(batch, spectrum, wanted, min(BATCH_SECONDS, seconds))
-            done = {id(candidate) for candidate in batch[: len(results)]}
-            queue[:] = [candidate for candidate in queue if id(candidate) not in done]
-            rivals = [candidate for candidate in rivals if id(candidate) not in done]
-            self._tried += len(results)
-            self._journal.note("progress", f"Tried {self._tried:,} edits of {self._tried + len(queue):,}")
-            fixed, candidate = results[-1], batch[len(results) - 1]
-            if _merit(fixed, candidate) > best:
-                found.insert(0, candidate)
-                best = _merit(fixed, candidate)
-                rivals = [c for c in rivals if _merit((c.tests & spectrum.failing).bit_count(), c) > best]
-                rivals = rivals[: SMALLER_EDITS if fixed == spectrum.failing.bit_count() else FULLER_EDITS]
-            elif fixed > 0:
-                found.append(candidate)
-        return found
-
-    def _wanted(self, spectrum: Spectrum, project: Project) -> int:
-        """The failures to repair: those assigned, else those that the request names, else all."""
-        words = set(re.findall(r"\w+", self._assignment.request))
-        named = [test for test in self._failing if re.split(r"::|\.", test.partition("[")[0])[-1] in words]
-        for tests in (self._assignment.must_fix, named, self._failing):
-            if wanted := spectrum.mask(_own_id(test, project) for test in tests) & spectrum.failing:
-                return wanted
-        return spectrum.failing
-
-    def _sources(self, spectrum: Spectrum) -> Iterator[SourceFile]:
-        environment = self._workspace.environment
+        entries = environment.mirror.entries(environment.base)
+        files = {
+            path: entry
+            for path, entry in entries.items()
+            if path.endswith(".py") and entry.size <= LARGEST_SOURCE and recipe.project_of(path) == project
+        }
         # A project may keep tests in files that no convention names.
         cases = self._assignment.baseline.cases
         holding_tests = {c.file for test, c in cases.items() if re.search(r"(::|\.)test\w*(\[.*)?$", test)}
-        for path in sorted(spectrum.lines.keys() - holding_tests):
-            data = environment.mirror.read(environment.base, path) or b""
-            if len(data) <= LARGEST_SOURCE:
-                with suppress(SyntaxError, ValueError, RecursionError, MemoryError):
-                    yield SourceFile(path, data)
+        paths = [path for path in files if not is_test_path(path, environment.stacks)]
+        paths = [path for path in paths if path not in holding_tests]
+        self._journal.note("progress", "Tracing which lines the failing tests run")
+        bench = Bench(self._workspace, project, self._assignment.baseline)
+        wanted = self._wanted()
+        spectrum = bench.trace(paths, wanted, max(5, self._seconds_left() / 3))
+        if not spectrum.isolated:
+            return
+        rest = [path for path in files if path not in spectrum.lines][:MOST_OTHER_FILES]
+        read = [*sorted(spectrum.lines), *rest]
+        contents = dict(zip(read, environment.mirror.blobs([files[path].sha for path in read]), strict=True))
+        sources = list(_parsed({path: contents[path] for path in sorted(spectrum.lines)}))
+        others = [contents[path].decode(errors="replace") for path in rest]
+        hints = "\n".join([self._assignment.request, *(cases[test].failure for test in wanted[:20])])
+        queue = EditQueue(spectrum, sources, others, hints, self._offered)
+        # A test that hangs was given little time. If no edit will do in that, it gets more.
+        for stretch in (1, 20) if spectrum.hanging else (1,):
+            bench.allow_time(stretch)
+            queue.start_again()
+            while finds := self._next_finds(bench, spectrum, queue):
+                yield from (find.candidate for find in finds)
+
+    def _next_finds(self, bench: Bench, spectrum: Spectrum, queue: EditQueue) -> list[Find]:
+        """Screens until an edit passes, then a while longer for one that repairs more, or is likelier."""
+        finds: list[Find] = []
+        spare, last_fixed = 0, 0
+
+        def screen(batch: list[Candidate], to_beat: int) -> int:
+            # A batch is of one kind, since the slow kind needs a process that has imported nothing.
+            batch = [each for each in batch if each.suspect.reload == batch[0].suspect.reload]
+            results = bench.screen(batch, spectrum, to_beat, min(BATCH_SECONDS, self._seconds_left()))
+            for candidate, result in zip(batch, results, strict=False):
+                queue.tried(candidate, near=result.near)
+                if result.fixed:
+                    doubt = candidate.doubt + _bypasses(candidate, result, spectrum) * BYPASS_BITS
+                    finds.append(Find(candidate, result.fixed, result.whole, doubt))
+            finds.sort(key=lambda find: (-find.fixed, find.doubt))
+            self._tried += len(results)
+            self._journal.note("progress", f"Tried {self._tried:,} edits")
+            return len(results)
+
+        def reach() -> int:
+            return (finds[0].candidate.suspect.tests & spectrum.isolated).bit_count() if finds else 0
+
+        while self._seconds_left() > 0 and not (finds and (finds[0].whole or spare <= 0)):
+            if not (batch := queue.next(min(BATCH, FIRST_BATCH + self._tried), reach=reach())):
+                break
+            spare -= screen(batch, last_fixed)
+            if finds and finds[0].fixed > last_fixed:
+                spare, last_fixed = FULLER_EDITS, finds[0].fixed
+        spare, until = LIKELIER_EDITS, time.monotonic() + LIKELIER_SECONDS
+        while finds and spare > 0 and self._seconds_left() > 0 and time.monotonic() < until:
+            if not (batch := queue.next(spare, reach=reach(), below=finds[0].doubt)):
+                break
+            spare -= screen(batch, finds[0].fixed - 1)
+        return finds
+
+    def _wanted(self) -> Sequence[str]:
+        """The failures to repair: those assigned, else those that the request names, else all."""
+        words = set(re.findall(r"\w+", self._assignment.request))
+        named = [test for test in self._failing if re.split(r"::|\.", test.partition("[")[0])[-1] in words]
+        assigned = [test for test in self._assignment.must_fix if test in self._failing]
+        return assigned or named or self._failing
 
     def _confirm(self, candidate: Candidate, project: Project) -> list[str]:
         """The tests that the edit repairs, if the project's real suite accepts it."""
         source, baseline = candidate.source, self._assignment.baseline
         self._journal.note(
-            "progress", f"Running the whole suite on an edit at {source.path}:{candidate.line}"
+            "progress", f"Running the whole suite on an edit at {source.path}:{candidate.suspect.line}"
         )
         self._workspace.reset()
         if save(self._workspace, source.path, source.edited(candidate.edit)):
@@ -154,26 +180,28 @@ class Search:
         return min(self._deadline - time.monotonic(), self._journal.seconds_left())
 
     def _summary(self, candidate: Candidate, fixed: list[str], planning: bool) -> str:
-        source, edit = candidate.source, candidate.edit
-        old, new = (" ".join(text.split()) for text in (source.text[edit.start : edit.end], edit.text))
-        line = source.text.count("\n", 0, edit.start) + 1
-        facts = {"path": source.path, "line": line, "old": old, "new": new, "fixed": fixed}
+        change = describe(candidate.source, candidate.edit)
+        facts = {"path": candidate.source.path, "change": change, "fixed": fixed}
         return render("prompts/search_found.md", **facts, tried=self._tried, planning=planning)
 
     def _give_up(self, why: str) -> Attempt:
         return Attempt("gave_up", render("prompts/search_gave_up.md", why=why, tried=self._tried))
 
 
-def _merit(fixed: int, candidate: Candidate) -> tuple[int, int]:
-    return fixed, -candidate.edit.cost
+def _parsed(contents: Mapping[str, bytes]) -> Iterator[SourceFile]:
+    for path, data in contents.items():
+        with suppress(SyntaxError, ValueError, RecursionError, MemoryError):
+            yield SourceFile(path, data)
 
 
-def _next_batch(queue: list[Candidate]) -> list[Candidate]:
-    """A batch is of one kind. The slow kind goes in small ones, so that it cannot hold up the quick kind."""
-    reload = queue[0].reload
-    return [c for c in queue[: 60 if reload else BATCH] if c.reload == reload]
-
-
-def _own_id(test: str, project: Project) -> str:
-    """A test's id as its runner gives it, without the project's path that a monorepo's results add."""
-    return test.removeprefix(f"{project.path}: ")
+def _bypasses(candidate: Candidate, result: Screened, spectrum: Spectrum) -> bool:
+    """Whether the edit leaves a line of its function that no test runs any more, as if to dodge the fault."""
+    source, scope, edit = candidate.source, candidate.suspect.scope, candidate.edit
+    if result.lines is None or not isinstance(scope, Function):
+        return False
+    edited = range(source.line_at(edit.start), source.line_at(edit.end) + 1)
+    ran = spectrum.lines[source.path]
+    lines = (line for line in range(scope.lineno, (scope.end_lineno or 0) + 1) if line not in edited)
+    return any(
+        line in ran and not ran[line] & ~spectrum.failing and line not in result.lines for line in lines
+    )

@@ -1,134 +1,136 @@
-"""Which edits to try first: cheap ones, on lines that failing tests run and passing tests do not."""
+"""Which edits to try first: likely ones, on suspect lines. A line's edits are made only when they are due."""
 
 import ast
+import heapq
 import math
-import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 
-from pipeline.stacks.python.search.edits import EditMaker
-from pipeline.stacks.python.search.source import Function, Positioned, SourceEdit, SourceFile
+from pipeline.stacks.python.search.danger import Dangers
+from pipeline.stacks.python.search.edits import edits_of
+from pipeline.stacks.python.search.likelihood import Likelihood
+from pipeline.stacks.python.search.material import Material
+from pipeline.stacks.python.search.source import Function, SourceEdit, SourceFile
+from pipeline.stacks.python.search.spectrum import Spectrum
+from pipeline.stacks.python.search.suspects import Suspect, find_suspects
 from pipeline.stacks.python.search.vocabulary import Vocabulary
 
-SUSPECT_LINES = 400
+RELOAD_BITS = 4
+"""An edit that needs a fresh import takes about 2 ** 4 times as long to try."""
+ROUNDS = ((0, 4), (2, 5.5), (4, 7), (5.5, math.inf))
+"""A line's edits are weighed in rounds: when so many bits are due, those that seem to cost under so many."""
 
 
-@dataclass(frozen=True)
-class Spectrum:
-    """Sets of tests are bit masks over `tests`. The first "test" is that the tests load at all."""
-
-    tests: list[str]
-    failing: int
-    lines: Mapping[str, Mapping[int, int]]
-    """By file and line, the tests that ran it."""
-
-    def mask(self, tests: Iterable[str]) -> int:
-        chosen = set(tests)
-        return sum(1 << place for place, test in enumerate(self.tests) if test in chosen)
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Candidate:
-    source: SourceFile
-    line: int
+    suspect: Suspect
     edit: SourceEdit
+    cost: float
+    """The edit's own, corrected by how the result reads."""
     tests: int
     """The tests that the edit can affect."""
-    reload: bool
-    """Whether it acts only when its module is imported, which makes it slower to try."""
+
+    @property
+    def source(self) -> SourceFile:
+        return self.suspect.source
 
     @property
     def key(self) -> str:
         return f"{self.source.path}:{self.edit.start}:{self.edit.end}:{self.edit.text}"
 
-
-@dataclass(frozen=True)
-class EditSite:
-    score: float
-    node: Positioned
-    tests: int
-    reload: bool
+    @property
+    def doubt(self) -> float:
+        """Among edits that pass, where the tests pointed counts for less than what the edit is."""
+        return self.cost + self.suspect.bits / 2
 
 
-def rank(spectrum: Spectrum, sources: Iterable[SourceFile], wanted: int, hints: str) -> list[Candidate]:
-    """`hints` is the request and the failures' text; a function or line that they name comes sooner."""
-    words = set(re.findall(r"\w+", hints))
-    lines: dict[tuple[SourceFile, int, bool], list[EditSite]] = {}
-    for source in sources:
-        for place in _places(spectrum, source, wanted):
-            lines.setdefault((source, place.node.lineno, place.reload), []).append(place)
+class EditQueue:
+    def __init__(
+        self,
+        spectrum: Spectrum,
+        sources: Sequence[SourceFile],
+        others: Sequence[str],
+        hints: str,
+        refused: Collection[str] = (),
+    ) -> None:
+        """`others` is the text of the project's other files, and `refused` the keys of edits to omit."""
+        self._spectrum, self._refused = spectrum, refused
+        self._likelihood, self._dangers = Likelihood(sources, others), Dangers(sources)
+        hinted = Vocabulary.of_prose(hints)
+        self._material = cache(lambda source: Material(source, hinted, spectrum, self._likelihood))
+        self._suspects = find_suspects(spectrum, [s for s in sources if s.path in spectrum.lines], hints)
+        self._round = cache(self._open_round)
+        self._unweighed: dict[Suspect, dict[tuple[int, int, str], Candidate | None]] = {}
+        self._warm: dict[object, float] = {}
+        self._is_safe = cache(lambda c: not self._dangers.adds_to(c.source, c.edit))
+        self._done: set[Candidate] = set()
 
-    def suspicion(key: tuple[SourceFile, int, bool]) -> float:
-        source, line, _ = key
-        named = any(isinstance(n, Function) and n.name in words for n in source.around(lines[key][0].node))
-        code = source.lines[line - 1].strip()
-        return max(p.score for p in lines[key]) * (1 + 0.1 * named + 0.1 * (len(code) > 12 and code in hints))
+    def next(self, count: int, *, reach: int = 0, below: float | None = None) -> list[Candidate]:
+        """The likeliest untried edits, on lines that at least `reach` of the isolated tests run.
 
-    scores = {key: suspicion(key) for key in lines}
-    suspects = sorted(lines, key=lambda key: -scores[key])[:SUSPECT_LINES]
-    hinted = Vocabulary.of_prose(hints)
-    editors = {source: EditMaker(source, hinted) for source in {key[0] for key in suspects}}
-    ranked: list[tuple[float, Candidate]] = []
-    for key in suspects:
-        source, line, reload = key
-        # Lines that score the same share a rank, so that none waits behind another's unlikely edits.
-        ahead = sum(scores[other] > scores[key] for other in suspects)
-        for place in lines[key]:
-            for edit in editors[source].edits(place.node):
-                blamed = source.text[edit.start : edit.end] in hinted.strings
-                effort = (ahead + 5) * 2 ** (edit.cost - blamed) * (3 if reload else 1)
-                ranked.append((effort, Candidate(source, line, edit, place.tests, reload)))
-    unique: dict[tuple[str, bool], Candidate] = {}
-    for _, candidate in sorted(ranked, key=lambda pair: pair[0]):
-        unique.setdefault((candidate.key, candidate.reload), candidate)
-    return list(unique.values())
+        With `below`, only those with less doubt than that, the least first.
+        """
 
+        def weight(suspect: Suspect) -> float:
+            return self._bits(suspect) if below is None else (suspect.bits + RELOAD_BITS * suspect.reload) / 2
 
-def _places(spectrum: Spectrum, source: SourceFile, wanted: int) -> Iterator[EditSite]:
-    ran = spectrum.lines[source.path]
-    everything = (1 << len(spectrum.tests)) - 1
+        suspects = [s for s in self._suspects if (s.tests & self._spectrum.isolated).bit_count() >= reach]
+        # Each entry is a round that is yet to be opened, or the next edit of one.
+        heap = [(weight(suspect) + ROUNDS[0][0], place, 0, -1) for place, suspect in enumerate(suspects)]
+        heapq.heapify(heap)
+        found: list[Candidate] = []
+        while heap and len(found) < count and (below is None or heap[0][0] < below):
+            _, place, turn, index = heapq.heappop(heap)
+            suspect = suspects[place]
+            candidates = self._round(suspect, turn)
+            if index < 0 and turn + 1 < len(ROUNDS):
+                heapq.heappush(heap, (weight(suspect) + ROUNDS[turn + 1][0], place, turn + 1, -1))
+            if index + 1 < len(candidates):
+                heapq.heappush(heap, (weight(suspect) + candidates[index + 1].cost, place, turn, index + 1))
+            if index >= 0 and candidates[index] not in self._done and self._is_safe(candidates[index]):
+                found.append(candidates[index])
+        return found
 
-    def ochiai(tests: int) -> float:
-        hits = (tests & wanted).bit_count()
-        return hits and hits / math.sqrt(
-            wanted.bit_count() * (hits + (tests & ~spectrum.failing).bit_count())
+    def tried(self, candidate: Candidate, *, near: bool) -> None:
+        """An edit that made a failing test pass, even at another's cost, shows that the fault is close."""
+        self._done.add(candidate)
+        if near:
+            self._warm[candidate.suspect] = 1.5
+            if isinstance(scope := candidate.suspect.scope, Function):
+                self._warm[scope] = 1
+
+    def start_again(self) -> None:
+        self._done.clear()
+
+    def _bits(self, suspect: Suspect) -> float:
+        warmth = self._warm.get(suspect, 0) + self._warm.get(suspect.scope, 0)
+        return suspect.bits + RELOAD_BITS * suspect.reload - warmth
+
+    def _open_round(self, suspect: Suspect, turn: int) -> list[Candidate]:
+        edits = self._unweighed.setdefault(suspect, {})
+        for rough in self._candidates(suspect, larger=bool(turn)) if turn < 2 else ():
+            key = (rough.edit.start, rough.edit.end, rough.edit.text)
+            if (known := edits.setdefault(key, rough)) and rough.cost < known.cost:
+                edits[key] = rough
+        due = {key: rough for key, rough in edits.items() if rough and rough.cost < ROUNDS[turn][1]}
+        edits.update(dict.fromkeys(due))
+        strangeness = self._likelihood.strangeness
+        weighed = (
+            Candidate(suspect, c.edit, c.cost + strangeness(c.source, suspect.scope, c.edit), c.tests)
+            for c in due.values()
+            if not self._refused or c.key not in self._refused
         )
+        return sorted(weighed, key=lambda candidate: candidate.cost)
 
-    # What is set on import is as suspect as the lines that use it.
-    users: dict[str, float] = {}
-    for other in ast.walk(source.tree):
-        if isinstance(other, ast.Name | ast.Attribute):
-            name = other.id if isinstance(other, ast.Name) else other.attr
-            users[name] = max(users.get(name, 0), ochiai(ran.get(other.lineno, 0)))
-
-    for node, statement in _code(source.tree):
-        tests = ran.get(node.lineno) or ran.get(statement.lineno, 0)
-        if not tests & (wanted | 1):
-            continue
-        inside = any(isinstance(holder, Function | ast.Lambda) for holder in source.around(node)[1:])
-        in_header = isinstance(statement, Function) and not any(
-            isinstance(holder, Function) for holder in source.around(statement)[1:]
-        )
-        if tests & wanted & ~1 and inside and not in_header:
-            yield EditSite(ochiai(tests), node, tests, reload=False)
-        if tests & 1 or (tests and (in_header or not inside)):
-            score = ochiai(everything)
-            if isinstance(statement, Function):
-                span = range(statement.body[0].lineno, (statement.end_lineno or 0) + 1)
-                score = max(score, *(ochiai(ran.get(line, 0)) for line in span))
-            elif isinstance(statement, ast.Assign | ast.AnnAssign) and not inside:
-                target = statement.targets[0] if isinstance(statement, ast.Assign) else statement.target
-                score = max(score, users.get(source.of(target), 0))
-            yield EditSite(0.95 * score, node, everything, reload=True)
-
-
-def _code(node: ast.AST, statement: ast.stmt | None = None) -> Iterator[tuple[Positioned, ast.stmt]]:
-    """Every statement and expression with its statement, but for annotations and docstrings."""
-    for child in ast.iter_child_nodes(node):
-        annotation = child in (getattr(node, "annotation", None), getattr(node, "returns", None))
-        if annotation or (isinstance(child, ast.Expr) and isinstance(child.value, ast.Constant)):
-            continue
-        holder = child if isinstance(child, ast.stmt) else statement
-        if holder and isinstance(child, Positioned):
-            yield child, holder
-        yield from _code(child, holder)
+    def _candidates(self, suspect: Suspect, *, larger: bool) -> Iterator[Candidate]:
+        source, scope = suspect.source, suspect.scope
+        material, ran = self._material(source), self._spectrum.lines[source.path]
+        # A statement that moves may run in tests that never reached it.
+        whole = suspect.tests
+        for line in range(scope.lineno, scope.end_lineno or 0) if isinstance(scope, Function) else ():
+            whole |= ran.get(line + 1, 0) & ~1
+        for node in suspect.nodes:
+            for edit in edits_of(material, node, larger=larger):
+                cost = edit.cost + self._likelihood.loose_ends(source, scope, edit)
+                yield Candidate(suspect, edit, cost, whole if isinstance(node, ast.stmt) else suspect.tests)

@@ -1,12 +1,15 @@
 """The names and constants that an edit may put in: those already in the code, or in the failure."""
 
 import ast
+import itertools
 import re
 from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Self
 
 from pipeline.stacks.python.search.source import Function, SourceFile
+from pipeline.stacks.python.search.spectrum import Value
 
 ALTERNATIVES = 24
 
@@ -19,6 +22,10 @@ class Vocabulary:
     bound: set[str] = field(default_factory=set)
     free: set[str] = field(default_factory=set)
     """Functions, classes, imports and whatever else is used without being assigned."""
+    defined: set[str] = field(default_factory=set)
+    """Of a module: what it imports, assigns or defines."""
+    places: list[tuple[int, str]] = field(default_factory=list)
+    """The line of each use of a variable."""
     members: set[str] = field(default_factory=set)
     attributes: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     """By the text before the dot."""
@@ -28,13 +35,18 @@ class Vocabulary:
         words = cls()
         for node in ast.walk(scope):
             in_class = isinstance(source.parents.get(source.parents.get(node, node)), ast.ClassDef)
+            if isinstance(node, ast.Name | ast.arg):
+                words.places.append((node.lineno, node.id if isinstance(node, ast.Name) else node.arg))
             match node:
                 case ast.Constant(value=bool()):
                     pass
                 case ast.Constant(value=int() | float()):
                     words.numbers.add(source.of(node))
-                case ast.Constant(value=str()) if len(source.of(node)) < 60:
+                case ast.Constant(value=str() | bytes()) if _is_short_literal(source.of(node)):
                     words.strings.add(source.of(node))
+                case ast.ExceptHandler(name=str(name)):
+                    words.bound.add(name)
+                    words.places.append((node.lineno, name))
                 case ast.arg():
                     words.bound.add(node.arg)
                 case ast.Name(ctx=ast.Store()):
@@ -45,7 +57,7 @@ class Vocabulary:
                     words.attributes[source.of(node.value)].add(node.attr)
                     words.members.add(node.attr)
                 case ast.alias():
-                    words.free.add(node.asname or node.name)
+                    words.free.add((node.asname or node.name).partition(".")[0])
                 case _ if isinstance(node, Function | ast.ClassDef):
                     is_member = isinstance(source.parents[node], ast.ClassDef)
                     (words.members if is_member else words.free).add(node.name)
@@ -54,6 +66,7 @@ class Vocabulary:
             assignments = (node for node in scope.body if isinstance(node, ast.Assign | ast.AnnAssign))
             words.bound = {n.id for node in assignments for n in ast.walk(node) if isinstance(n, ast.Name)}
             words.free |= words.bound
+            words.defined = set(words.free)
         return words
 
     @classmethod
@@ -69,3 +82,36 @@ def similar(word: str, others: set[str]) -> list[str]:
     letters = set(word)
     ranked = sorted(others - {word}, key=lambda o: (-len(letters & set(o)) / len(letters | set(o)), o))
     return ranked[:ALTERNATIVES]
+
+
+def _is_short_literal(text: str) -> bool:
+    return len(text) < 60 and bool(re.fullmatch(r"""[rbuRBU]{0,2}('[^\n]*'|"[^\n]*")""", text))
+
+
+def corrections(value: Value, compared: Iterable[list[Value]]) -> list[Value]:
+    """What a constant would have to be, to turn one value that a failing test held into another."""
+    found: list[Value] = []
+    for values in compared:
+        if isinstance(value, str):
+            texts = [each for each in values if isinstance(each, str)]
+            for got, wanted in itertools.permutations(texts[:16], 2):
+                found += _replacements(value, got, wanted)
+        else:
+            numbers = [each for each in values[:2] if not isinstance(each, str)]
+            for a, b in itertools.permutations(numbers, 2):
+                found += [round(number, 10) for number in (value + a - b, value * a / (b or 1))]
+    if isinstance(value, int):
+        found = [int(each) for each in found if each == int(each)]
+    return list(dict.fromkeys(found))[:ALTERNATIVES]
+
+
+def _replacements(part: str, got: str, wanted: str) -> Iterator[str]:
+    # A format's fields are filled in by then, so only its longest plain piece can be looked for.
+    piece = max(re.split(r"\{[^{}]*\}|%[-.\d]*[a-z]", part), key=len)
+    if not piece or piece not in got:
+        return
+    start, growth = got.index(piece), len(wanted) - len(got)
+    for times in {1, got.count(piece)}:
+        new = wanted[start : start + len(piece) + growth // times]
+        if len(new) < 200 and got.replace(piece, new, times) == wanted:
+            yield part.replace(piece, new, 1)

@@ -71,6 +71,39 @@ def test_a_missing_guard_is_added(tmp_path):
     assert changed_lines(patch) == ["+    if not xs:", "+        return 0"]
 
 
+def test_a_fault_that_hangs_the_suite_is_repaired(tmp_path):
+    source = "def digits(n):\n    i = 0\n    while n >= 0:\n        n //= 10\n        i += 1\n    return i\n"
+    desk = Desk(tmp_path, project(source, "digits(-1) == 0", "digits(123) == 3"), caps={"test_seconds": 4})
+    assert desk.assignment().baseline.hanging
+    _, patch = search(desk)
+    assert changed_lines(patch) == ["-    while n >= 0:", "+    while n > 0:"]
+
+
+def test_a_misplaced_statement_is_moved(tmp_path):
+    source = "def total(xs):\n    n = 0\n    for x in xs:\n        n += x\n        return n\n"
+    attempt, patch = search(Desk(tmp_path, project(source, "total([1]) == 1", "total([1, 2, 4]) == 7")))
+    assert changed_lines(patch) == ["-        return n", "+    return n"]
+    assert "Line 5 of `lib.py` has `return n` in the wrong place." in attempt.text
+
+
+def test_the_likeliest_repair_is_preferred_to_the_first_that_passes(tmp_path):
+    """`width * width` to `width + width` or `2 * width` passes too, and leaves `height` unused."""
+    source = "def area(width, height):\n    return width * width\n"
+    _, patch = search(Desk(tmp_path, project(source, "area(3, 2) == 6")))
+    assert changed_lines(patch)[1] in ("+    return width * height", "+    return height * width")
+
+
+def test_a_dangerous_call_is_not_offered_even_if_it_alone_passes(tmp_path):
+    source = "def parse(text):\n    return repr(text)\ndef compute(text):\n    return eval(text)\n"
+    journal = Notebook()
+    journal.seconds = 20
+    attempt, patch = search(
+        Desk(tmp_path, project(source, "parse('6 * 7') + parse('[1]')[0] == 43")), journal
+    )
+    assert (attempt.ending, patch) == ("gave_up", b"")
+    assert "small edits repaired" in attempt.text
+
+
 def test_a_constant_is_taken_from_the_request(tmp_path):
     files = project("def unit():\n    return 'kb'\n", "unit() == 'KiB'")
     _, patch = search(Desk(tmp_path, files), request='The unit should be "KiB".')
@@ -119,7 +152,7 @@ def test_a_wrong_test_is_never_edited(tmp_path):
     files = project("def double(n):\n    return n * 2\n", "double(2) == 4", "double(2) == 5")
     attempt, patch = search(Desk(tmp_path, files))
     assert (attempt.ending, patch) == ("gave_up", b"")
-    assert "one-line edits repaired" in attempt.text
+    assert "small edits repaired" in attempt.text
     assert "--model" in attempt.text
 
 
@@ -156,3 +189,24 @@ def test_a_pytest_project_in_a_monorepo(tmp_path):
     commands = {"setup": "pip install pytest pytest-xdist pytest-cov", "test": "python -m pytest -q 2>&1"}
     _, patch = search(Desk(tmp_path, files, projects={"api": commands}))
     assert changed_lines(patch) == ["-        return age > 18", "+        return age >= 18"]
+
+
+@pytest.mark.full
+def test_a_django_site_is_repaired_under_its_own_runner(tmp_path):
+    files = {
+        "requirements.txt": "Django==5.2\n",
+        "manage.py": "import os, sys\nfrom django.core.management import execute_from_command_line\n"
+        "os.environ.setdefault('DJANGO_SETTINGS_MODULE', 'settings')\nexecute_from_command_line(sys.argv)\n",
+        "settings.py": "SECRET_KEY = 'x'\nINSTALLED_APPS = ['shop']\n"
+        "DATABASES = {'default': {'ENGINE': 'django.db.backends.sqlite3', 'NAME': 'db'}}\n",
+        "shop/__init__.py": "",
+        "shop/models.py": "from django.db import models\nclass Item(models.Model):\n"
+        "    stock = models.IntegerField()\n"
+        "    def add(self, n):\n        self.stock += n\n        self.save()\n"
+        "    def sell(self, n):\n        self.stock -= n\n",
+        "shop/tests.py": "from django.test import TestCase\nfrom shop.models import Item\n"
+        "class T(TestCase):\n    def test_sell(self):\n        Item.objects.create(stock=5).sell(2)\n"
+        "        self.assertEqual(Item.objects.get().stock, 3)\n",
+    }
+    _, patch = search(Desk(tmp_path, files))
+    assert changed_lines(patch) == ["+        self.save()"]
