@@ -75,6 +75,8 @@ def free_port():
 class Installation:
     """A FIXBOX_HOME and the command that uses it."""
 
+    command_seconds = 500
+
     def __init__(self, folder, env=None, config=""):
         self.folder = Path(folder)
         self.home = self.folder / "home"
@@ -92,7 +94,7 @@ class Installation:
             input=stdin or "",
             capture_output=True,
             text=True,
-            timeout=500,
+            timeout=self.command_seconds,
         )
 
     def json(self, *args, status=0, **more):

@@ -33,9 +33,9 @@ OLLAMA_TEMPLATE = """{{- if .Tools }}<|im_start|>system
 {{ range .Tools }}{{ .Function }}
 {{ end }}<|im_end|>
 {{ end }}{{- range .Messages }}<|im_start|>{{ .Role }}
-{{ .Content }}{{ range .ToolCalls }}<tool_call>
+{{ .Content }}{{ if .ToolCalls }}{{ range .ToolCalls }}<tool_call>
 {"name": "{{ .Function.Name }}", "arguments": {{ .Function.Arguments }}}
-</tool_call>{{ end }}<|im_end|>
+</tool_call>{{ end }}{{ end }}<|im_end|>
 {{ end }}DRILL<|im_start|>assistant
 """
 LLAMA_TEMPLATE = """{% if tools %}<|im_start|>system
@@ -106,11 +106,11 @@ def ollama(context, *, drilled=False):
         "drilled" if drilled else "smol",
     )
     env = {"OLLAMA_HOST": host, "OLLAMA_NO_CLOUD": "1", "OLLAMA_CONTEXT_LENGTH": str(context)}
-    env |= {"OLLAMA_MODELS": str(CACHE / "store"), "HOME": str(CACHE)}
+    env |= {"OLLAMA_MODELS": str(CACHE / "store"), "HOME": str(CACHE), "OLLAMA_FLASH_ATTENTION": "0"}
     with _serving([binary, "serve"], env, f"http://{host}/api/ps"):
         if not _manifest(name):
             template = OLLAMA_TEMPLATE.replace("DRILL", DRILL * drilled)
-            parameters = "PARAMETER stop <|im_end|>\nPARAMETER temperature 0\nPARAMETER num_thread 1\n"
+            parameters = "PARAMETER stop <|im_end|>\nPARAMETER top_k 1\nPARAMETER num_thread 1\n"
             (CACHE / "Modelfile").write_text(f'FROM {weights()}\nTEMPLATE """{template}"""\n{parameters}')
             create = [binary, "create", name, "-q", "q8_0", "-f", CACHE / "Modelfile"]
             subprocess.run(create, env=os.environ | env, check=True, capture_output=True)
@@ -126,12 +126,17 @@ def llama_cpp(context):
     port, template = free_port(), CACHE / "template.jinja"
     template.write_text(LLAMA_TEMPLATE)
     command = [program("llama.cpp", "llama-server"), "-m", CACHE / "store/blobs" / digest.replace(":", "-")]
-    command += f"--host 127.0.0.1 --port {port} -c {context} -t 1 -np 1 --temp 0 --jinja".split()
+    command += f"--host 127.0.0.1 --port {port} -c {context} -t 1 -np 1 --temp 0 -fa off --jinja".split()
     command += ["--chat-template-file", template]
     with _serving(command, {}, f"http://127.0.0.1:{port}/health"):
         yield _pointing_at("smol", f"127.0.0.1:{port}")
 
 
 def _pointing_at(name, host):
-    settings = {"NAME": f"openai:{name}", "URL": f"http://{host}/v1", "REPLY_TOKENS": "60"}
+    settings = {
+        "NAME": f"openai:{name}",
+        "URL": f"http://{host}/v1",
+        "REPLY_TOKENS": "60",
+        "TIMEOUT_SECONDS": "1500",
+    }
     return {f"FIXBOX_MODEL__{key}": value for key, value in settings.items()}

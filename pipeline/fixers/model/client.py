@@ -39,6 +39,7 @@ BACK_OFF = wait_exponential(multiplier=0.5) + wait_random(0, 0.125)
 LONGEST_WAIT_SECONDS = 30
 """A server that asks for a longer wait gets it from the queue, where no worker or sandbox is held."""
 _LOOK_SECONDS = 0.2
+_EMPTY_REPLY_TOKENS = 5
 
 Result = TypeVar("Result")
 
@@ -162,7 +163,12 @@ class ModelClient:
             if exchange.meter.accepted:
                 caller.wasted(exchange.so_far())
             raise
-        return reply
+        # Ollama swallows a call that it cannot parse, and two empty replies would end the attempt.
+        said_nothing = not (reply.tool_calls or reply.thinking or (reply.text or "").strip())
+        swallowed = (
+            self.server.kind == "Ollama" and said_nothing and reply.usage.output_tokens > _EMPTY_REPLY_TOKENS
+        )
+        return replace(reply, finish_reason="error") if swallowed and reply.finish_reason == "stop" else reply
 
     def _exchange(
         self,

@@ -160,6 +160,12 @@ def test_a_call_that_the_server_cannot_parse_is_the_models_slip_and_no_outage(lo
     assert len(local.model.requests) == 3 and local.workspace.patch()
 
 
+def test_calls_that_ollama_swallows_do_not_end_the_attempt_as_finished(local):
+    be_ollama(local.model, 32_768)
+    attempt = local.fix(FIX, say(""))
+    assert attempt.ending == "gave_up" and "did not recognise" in attempt.text
+
+
 def test_a_template_whose_roles_must_alternate_gets_every_notice(local):
     def vet(request):
         roles = " ".join(turn.role for turn in request.turns)
