@@ -27,6 +27,7 @@ def start_change(
     plan: bool = False,
     issue: int | None = None,
     verified_pull: PullLink | None = None,
+    images: tuple[bytes, ...] = (),
 ) -> Run:
     require_unpaused(services)
     subject = f"{COMMAND_LINE}:{new_id()}"
@@ -39,7 +40,7 @@ def start_change(
         verified_pull=verified_pull,
         options=options,
     )
-    return command_as_operator(services, Start(draft, replace(request, plan_first=plan))).run
+    return command_as_operator(services, Start(draft, replace(request, plan_first=plan), images=images)).run
 
 
 def require_unpaused(services: Services) -> None:

@@ -64,7 +64,7 @@ def fix(
         local = LocalRepository.find(repo)
         options = replace(options, base=local.name_of(base) if base else local.current_branch())
         title, body = split_report(_report(issue, issue_file))
-        run = start_local(services, str(local.path), title, body, options, plan=plan)
+        run = start_local(services, str(local.path), title, body, options, plan=plan, typed=issue is not None)
         if not base and local.has_uncommitted_work():
             err().print("Your uncommitted changes are not part of this run.", style="yellow")
     raise conclude(services.store, *drive(services, run.change), json=json)
@@ -96,7 +96,8 @@ def split_report(report: str) -> tuple[str, str]:
 def _start_from_url(services: Services, url: str, options: Options, plan: bool) -> Run:
     from cli.addresses import ISSUE, forge_at, unreadable
     from pipeline.github.client.errors import NotFound
-    from pipeline.github.reading import read_subject
+    from pipeline.github.conversation import Occasion
+    from pipeline.github.reading import read_request
 
     forge, number = forge_at(services, url, options, ISSUE)
     try:
@@ -105,6 +106,15 @@ def _start_from_url(services: Services, url: str, options: Options, plan: bool) 
         raise unreadable(forge, number) from None
     if issue.is_pull:
         raise UsageError(f"{forge.repository.name}#{number} is a pull request; give an issue's URL.")
-    title, request = read_subject(forge, issue, forge.github.identity().login, now())
+    read = read_request(forge, issue, forge.own_login, Occasion(number, is_pull=False, at=now()))
     repository = Repository(forge="github", name=info.full_name, id=info.id)
-    return start_change(services, repository, title, request, options, plan=plan, issue=issue.number)
+    return start_change(
+        services,
+        repository,
+        read.title,
+        read.request,
+        options,
+        plan=plan,
+        issue=issue.number,
+        images=read.images,
+    )

@@ -33,10 +33,17 @@ _LOOK_SECONDS = 0.1
 
 
 def start_local(
-    services: Services, repository: str, title: str, body: str, options: Options, *, plan: bool = False
+    services: Services,
+    repository: str,
+    title: str,
+    body: str,
+    options: Options,
+    *,
+    plan: bool = False,
+    typed: bool = False,
 ) -> Run:
-    """A queued run on the local repository at this path."""
-    title, request = read_report(title, body, by=OPERATOR)
+    """A queued run on the local repository at this path. A report is Markdown, unless it was `typed`."""
+    title, request = read_report(title, body, by=OPERATOR, plain=typed)
     return start_change(
         services, Repository(forge="local", name=repository), title, request, options, plan=plan
     )

@@ -10,7 +10,7 @@ from cli import options as shared
 from cli.terminal import out, print_json, text
 from pipeline.config.loading import load_settings
 from pipeline.errors import UsageError
-from pipeline.runs.states import State
+from pipeline.runs.states import WORKING, State
 from pipeline.store.jobs import Job
 from pipeline.store.store import Store
 from pipeline.wiring import wire
@@ -36,18 +36,23 @@ def deliveries(limit: Annotated[int, typer.Option(min=1)] = 30, json: shared.Jso
 
 def pause() -> None:
     """Stop all work and merging. Runs keep their checkpoints, and events are still stored."""
-    Store(load_settings()).facts.set_paused(True)
+    _set_paused(True)
     print("Paused. `fixbox resume` goes on from here.")
 
 
 def resume() -> None:
     """Go on after a pause."""
-    store = Store(load_settings())
-    store.facts.set_paused(False)
-    for run, change in store.runs.newest(states=[State.IN_REVIEW]):
-        if run.reason:  # its merge may have been waiting for this
-            store.jobs.ask(Job("report", change.id))
+    _set_paused(False)
     print("Resumed.")
+
+
+def _set_paused(paused: bool) -> None:
+    store = Store(load_settings())
+    store.facts.set_paused(paused)
+    for run, change in store.runs.newest(states=[*WORKING, State.IN_REVIEW]):
+        # Its status comment says whether it is at work, or its merge may have been waiting for this.
+        if run.reason or (run.state in WORKING and not change.attended):
+            store.jobs.ask(Job("report", change.id))
 
 
 def link(

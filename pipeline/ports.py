@@ -4,8 +4,11 @@ import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
+from typing import Protocol
 
+from pipeline.config.policy import Policy
 from pipeline.config.settings import Settings
 from pipeline.config.tightening import FILE_NAME, Resolved, resolve_policy
 from pipeline.gates.merging import MergeGate
@@ -16,16 +19,18 @@ from pipeline.runs.run import Run
 from pipeline.runs.status import Ended
 from pipeline.store.deliveries import Delivery
 from pipeline.store.jobs import Lease
+from pipeline.untrusted.context import Context
+from pipeline.untrusted.dropped import Cleaned
 
 
 @dataclass(frozen=True)
 class Proposal:
-    """A pushed commit, and the words to open its pull request with."""
+    """A pushed commit, and what to open its pull request with."""
 
     run: Run
     change: Change
     title: str
-    summary: str
+    policy: Policy
     url: str | None
     """Of the run's page."""
 
@@ -60,6 +65,31 @@ class NotMerged:
     """Nothing would tell us when the obstacle is gone, so a person approves again once it is."""
 
 
+@dataclass(frozen=True)
+class Enqueued:
+    """The forge's merge queue has it now."""
+
+    reason: str
+
+
+@dataclass(frozen=True)
+class Amended:
+    """A writer has edited the report since it was read."""
+
+    by: str
+    report_hash: str
+    body: Cleaned
+
+
+class Signer(Protocol):
+    """Has the forge make a commit again under its own signature, which gives it another id."""
+
+    def sign(self, commit: str) -> str: ...
+
+    def push(self, signed: str, branch: str, *, expected: str | None) -> None:
+        """As `Mirror.push`."""
+
+
 class Forge(ABC):
     """One repository, with our mirror of it. Made for one job, and used by one thread."""
 
@@ -73,6 +103,11 @@ class Forge(ABC):
     @cached_property
     def mirror(self) -> Mirror:
         return Mirror(self.settings.home / "mirrors" / self._folder_name, ca_bundle=self.settings.ca_bundle)
+
+    @property
+    def sees_images(self) -> bool:
+        """Whether the model that works on this repository can."""
+        return self.settings.for_repository(self.repository.name).model.sees_images
 
     def policy_at(self, commit: str) -> Resolved:
         commands = {"setup": self.options.setup, "test": self.options.test}
@@ -104,6 +139,18 @@ class Forge(ABC):
 
     @abstractmethod
     def can_write(self, person: str) -> bool: ...
+
+    def identity_of(self, person: str) -> Identity | None:
+        """As a commit would credit them."""
+        return None
+
+    def signer(self, change: Change, policy: Policy) -> Signer | None:
+        """Set where the change's commits must be signed."""
+        return None
+
+    def read_discussion(self, change: Change, at: datetime) -> Context | None:
+        """What had been said on the change's pull request by then."""
+        return None
 
     def is_public(self) -> bool:
         return False
@@ -141,7 +188,7 @@ class Forge(ABC):
     @abstractmethod
     def merge(
         self, change: Change, pull: PullState, confirm: Callable[[], None]
-    ) -> Merged | Behind | NotMerged:
+    ) -> Merged | Enqueued | Behind | NotMerged:
         """Merges exactly `pull.head`. It calls `confirm` last of all, which raises if it may no longer."""
 
 
@@ -152,7 +199,7 @@ class Source(ABC):
     def act_on(self, delivery: Delivery) -> str:
         """Returns what was done, in a sentence; raises `Refusal` where nothing was."""
 
-    def objection(self, run: Run, change: Change, forge: Forge) -> Ended | None:
+    def objection(self, run: Run, change: Change, forge: Forge) -> Ended | Amended | None:
         """How the run must end, if its request no longer stands. Asked before work, and before a push."""
         return None
 

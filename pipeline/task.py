@@ -26,6 +26,11 @@ class TaskRequested(Record):
     plan: bool = False
 
 
+def run_id_of(delivery: Delivery) -> str:
+    """Known before the run is, so that the sender can be told it at once."""
+    return text_digest(delivery.id)[:12]
+
+
 class TaskSource(Source):
     def __init__(self, services: Services) -> None:
         self._services = services
@@ -40,5 +45,7 @@ class TaskSource(Source):
         subject = f"task:{text_digest(task.title, task.body)[:16]}"
         repository = self._services.locate(task.repository)
         draft = Change(source="task", repository=repository, subject=subject, title=title)
-        start = Start(draft, replace(request, plan_first=task.plan), only_if_idle=True)
+        start = Start(
+            draft, replace(request, plan_first=task.plan), only_if_idle=True, run_id=run_id_of(delivery)
+        )
         return dispatch(self._services, sender, start).summary

@@ -14,6 +14,7 @@ from starlette.responses import JSONResponse
 
 from pipeline.errors import FixboxError
 from pipeline.store.deliveries import Deliveries, Delivery
+from pipeline.task import run_id_of
 
 log = logging.getLogger(__name__)
 
@@ -77,7 +78,8 @@ class Intake:
             return JSONResponse({"status": "duplicate"})
         if delivery.state == "ignored":
             return JSONResponse({"status": "ignored", "reason": delivery.reason})
-        return JSONResponse({"status": "stored"}, 202)
+        run = {"id": run_id_of(delivery)} if delivery.source == "task" else {}
+        return JSONResponse({"status": "stored", **run}, 202)
 
     async def _write(self) -> None:
         while self._waiting:

@@ -126,6 +126,13 @@ class RepositoryFile(Commands):
     protected_paths: Strings = ()
     commit_format: str = "{title}"
     branch_format: str = "fixbox/{change}"
+    sign_off: bool = False
+    sign_commits: bool = False
+    """Without it, commits are signed only where the forge says that a rule requires it."""
+    draft_pull_requests: bool = False
+    pull_request_labels: Strings = ()
+    reviewers: Strings = ()
+    """Asked for a review where CODEOWNERS names nobody."""
     gates: Gates = Gates()
     budgets: Budgets = Budgets()
     healing: Healing = Healing()

@@ -26,6 +26,20 @@ class TaskSettings(Section):
     repositories: Strings = ()
 
 
+class NotifySettings(Section):
+    url: SecretStr | None = None
+    """Where news of runs is posted. A chat service's address is as good as a password."""
+    secret: SecretStr | None = None
+
+    @field_validator("url")
+    @classmethod
+    def _is_http(cls, url: SecretStr | None) -> SecretStr | None:
+        parts = urlsplit(url.get_secret_value().strip()) if url else None
+        if parts and (parts.scheme not in ("http", "https") or not parts.hostname):
+            raise ValueError("it must be an address that starts with https://")
+        return SecretStr(parts.geturl()) if parts else None
+
+
 class WorkerSettings(Section):
     runs: PositiveInt = 2
     """How many runs one worker works on at once."""
@@ -68,6 +82,7 @@ class Settings(Policy):
     github: GitHubSettings = GitHubSettings()
     jira: JiraSettings = JiraSettings()
     task: TaskSettings = TaskSettings()
+    notify: NotifySettings = NotifySettings()
     worker: WorkerSettings = WorkerSettings()
     retention: Retention = Retention()
     repositories: dict[str, dict[str, Any]] = {}

@@ -73,6 +73,8 @@ def why_not_cancelled(finished: Run) -> str:
 def why_not_retried(run: Run, change: Change, runs: Sequence[Run]) -> str | None:
     if reason := why_closed(change):
         return reason
+    if run.taken_up_by:
+        return f"Run {run.taken_up_by} took this request up; retry that one."
     for other in runs:
         if other.state in WORKING:
             return f"Run {other.id} of this change is still working; cancel it or let it finish."

@@ -30,6 +30,9 @@ def as_json(run: Run, change: Change) -> dict[str, Any]:
         "fixer": run.work.fixer,
         "summary": run.work.summary,
         "left_out": [asdict(each) for each in run.work.left_out],
+        "omissions": [
+            {"kind": each.kind, "about": each.about, "remedy": each.remedy} for each in run.request.dropped
+        ],
         "lock_files": [asdict(each) for each in run.work.locks],
         "digest": run.digest,
         "gate": run.gate,

@@ -46,7 +46,7 @@ def statement(run: Run, change: Change, policy: Policy, tree: str, diff: bytes) 
             "change": change.id,
             "kind": run.request.kind,
             "requester": run.request.by,
-            "input_sha256": text_digest(run.brief.text),
+            "input_sha256": text_digest(run.brief.text, *(each.text for each in run.request.additions)),
             "policy": policy.model_dump(mode="json"),
             "fixer": run.work.fixer,
             "model": run.work.model,

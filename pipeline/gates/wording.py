@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from textwrap import dedent
 
 from pipeline.runs.evidence import ChangedExpectation, Hunk, HunkStatus, Proof, Strength
+from pipeline.runs.request import Omission
 
 WEAKLY = ", but weakly"
 STRONG = "A test runs the changed code, and fails on its behaviour without it."
@@ -25,6 +26,22 @@ _TALLIED = {
 
 def verdict_words(proof: Proof) -> str:
     return proof.verdict.value + (WEAKLY if proof.strength is Strength.WEAK else "")
+
+
+def omission_lines(omissions: Sequence[Omission]) -> list[str]:
+    """One for each kind. None quotes what was left out, which is not for the next bot that reads it."""
+    kinds: dict[str, list[Omission]] = {}
+    for each in omissions:
+        kinds.setdefault(each.kind, []).append(each)
+    lines = []
+    for kind, same in kinds.items():
+        names = list(dict.fromkeys(each.about for each in same if each.about))
+        count = f" (\u00d7{len(same)})" if same[1:] else ""
+        about = f": {', '.join(names[:5])}{' and others' if names[5:] else ''}" if names else ""
+        lines.append(
+            f"{kind}{count}{about}." + (f" To include it, {same[0].remedy}." if same[0].remedy else "")
+        )
+    return lines
 
 
 def hunks_to_read(proof: Proof) -> list[Hunk]:

@@ -93,5 +93,6 @@ class Remote:
         if not self.is_local and _TRANSIENT.search(complaint):
             return TryLater(f"{self.address} is not answering ({said}).")
         if pushing:
-            return PushRefused(f"{self.address} refused the push ({said}).")
+            remedy = "; set `sign_commits = true`" if "verified signatures" in complaint else ""
+            return PushRefused(f"{self.address} refused the push ({said}){remedy}.")
         return FixboxError(f"{self.address} cannot be read ({said}); check that it is a git repository.")

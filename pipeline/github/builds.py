@@ -2,11 +2,11 @@
 
 from pipeline.config.policy import Healing
 from pipeline.config.tightening import resolve_policy
+from pipeline.github.changes import open_change_on, persons_pull
 from pipeline.github.client.errors import Forbidden, NotFound
 from pipeline.github.client.records import PullRequest
 from pipeline.github.events import BuildFailed, BuildPassed
 from pipeline.github.forge import GitHubForge
-from pipeline.github.reading import open_change_on, persons_pull
 from pipeline.requests.commands import Refusal
 from pipeline.requests.dispatch import already_done
 from pipeline.requests.healing import heal_branch, heal_pull, pull_build_cause

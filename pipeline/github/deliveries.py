@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from pipeline.config.settings import Settings
 from pipeline.github.about import about
-from pipeline.github.events import CommentCreated, GitHubEvent, IssueLabelled, RepositoryEvent
+from pipeline.github.events import CommentCreated, GitHubEvent, IssueLabelled, IssueOpened, RepositoryEvent
 from pipeline.github.payloads import Ignored, parse
 from pipeline.services import Services
 from pipeline.store.cursors import polling_since
@@ -50,10 +50,8 @@ def _not_for_us(event: GitHubEvent, settings: Settings) -> str | None:
         return "The account is not in `github.allowed_accounts`."
     if isinstance(event, IssueLabelled) and event.label.lower() != LABEL:
         return f"The label is not `{LABEL}`."
-    if isinstance(event, IssueLabelled | CommentCreated) and event.sender.is_bot:
+    if isinstance(event, IssueLabelled | IssueOpened | CommentCreated) and event.sender.is_bot:
         return "Bots cannot command Fixbox."
-    if isinstance(event, CommentCreated) and "/fixbox" not in event.body.lower():
-        return "The comment holds no command."
     return None
 
 

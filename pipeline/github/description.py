@@ -1,34 +1,77 @@
-"""A pull request's description, in the shape of the repository's own template if it has one."""
+"""A pull request's description. Fixbox's parts stand between markers, to follow later commits."""
 
 import re
+from collections.abc import Sequence
 
 from pipeline.config.files import as_text
 from pipeline.git.mirror import Mirror
+from pipeline.github.pull_template import compose
 from pipeline.github.rendering import markdown
+from pipeline.phases.kinds import kind_of
 from pipeline.ports import Proposal
+from pipeline.runs.change import Change
+from pipeline.runs.run import Run
+from pipeline.untrusted.triggers import BREAK
 
 TEMPLATE_PATHS = tuple(f"{folder}pull_request_template.md" for folder in (".github/", "", "docs/"))
 TEMPLATE_LIMIT = 15_000
-# A comment or a fence is matched whole, so that a heading inside one is passed over.
-_PIECE = re.compile(
-    r"<!--(?s:.*?)(?:-->|\Z)|^(```|~~~)(?s:.*?)(?:^\1|\Z)|^#{1,6} (?:<!--.*?-->|(?!<!--).)*+$", re.MULTILINE
-)
-_FITS_UNDER = {
-    "proof": re.compile(r"\b(test|verif|validat)", re.IGNORECASE),
-    "change": re.compile(r"summary|description|\bwhat\b|\bchanges\b|overview", re.IGNORECASE),
-}
+COMMITS_TOLD = 5
+"""The first, and the latest others."""
 
 
 def describe(proposal: Proposal, mirror: Mirror) -> str:
-    run = proposal.run
-    assert run.commits and run.head
-    files = mirror.changes(run.commits.base, run.head)
-    values = {"change": proposal.change, "summary": proposal.summary, "files": files}
-    parts = {
-        part: markdown(f"pull_{part}.md", run, proposal.url, **values)
-        for part in ("verdict", "change", "proof", "footer")
-    }
+    run, change = proposal.run, proposal.change
+    assert run.commits
+    parts = {name: _marked(name, text) for name, text in _parts(change, [run], mirror, proposal.url).items()}
+    for name in ("link", "footer"):
+        parts[name] = markdown(f"pull_{name}.md", run, proposal.url, change=change)
     return compose(parts, _template(mirror, run.commits.policy))
+
+
+def brought_up_to_date(
+    body: str, change: Change, runs: Sequence[Run], mirror: Mirror, url: str | None
+) -> str:
+    """Whatever people have written outside the markers stays as it is."""
+    for name, text in _parts(change, [run for run in runs if run.published_at], mirror, url).items():
+        if old := re.search(rf"<!-- fixbox:{name} -->(?s:.*?)<!-- fixbox:end -->", body):
+            body = body[: old.start()] + _marked(name, text) + body[old.end() :]
+    return body
+
+
+def _marked(name: str, text: str) -> str:
+    return (
+        f"<!-- fixbox:{name} -->\n{text.replace('<!-- fixbox:', f'<!-- {BREAK}fixbox:')}\n<!-- fixbox:end -->"
+    )
+
+
+def _parts(change: Change, published: list[Run], mirror: Mirror, url: str | None) -> dict[str, str]:
+    latest = published[-1]
+    assert latest.commits and latest.head
+    # A rebase proves the whole change again, so the proofs before it are of commits that are gone.
+    start = max((index for index, run in enumerate(published) if kind_of(run).remakes_the_change), default=0)
+    proved, written = published[start:], [run for run in published if not kind_of(run).remakes_the_change]
+
+    def each_commit(template: str) -> str:
+        if not proved[1:]:
+            return markdown(template, latest, url)
+        return "\n\n".join(
+            f"**Commit {run.head}**\n\n{markdown(template, run, url)}" for run in _some(proved)
+        )
+
+    files = mirror.changes(latest.commits.fork_point, latest.head)
+    accounts = [] if change.confidential else _some(written)
+    untold = len(written) - len(_some(written))
+    return {
+        "verdict": each_commit("pull_verdict.md"),
+        "change": markdown(
+            "pull_change.md", latest, url, change=change, accounts=accounts, untold=untold, files=files
+        ),
+        "proof": each_commit("pull_proof.md"),
+    }
+
+
+def _some(runs: list[Run]) -> list[Run]:
+    return [*runs[:1], *runs[1:][-(COMMITS_TOLD - 1) :]]
 
 
 def _template(mirror: Mirror, commit: str) -> str:
@@ -36,25 +79,3 @@ def _template(mirror: Mirror, commit: str) -> str:
     found = next((paths[path] for path in TEMPLATE_PATHS if path in paths), None)
     text = (mirror.read(commit, found) or b"") if found else b""
     return as_text(text).encode()[:TEMPLATE_LIMIT].decode(errors="ignore")
-
-
-def compose(parts: dict[str, str], template: str) -> str:
-    """Our parts go under the headings that ask for them. The rest, boxes included, is left for a person."""
-    unplaced = {name: parts[name] for name in ("change", "proof")}
-
-    def fill(match: re.Match[str]) -> str:
-        piece, fence = match[0], match[1]
-        if not piece.startswith("#"):  # left open, it would swallow the rest of the description
-            closer = f"\n{fence}" if fence else "-->"
-            return piece if piece.endswith(closer) else piece + closer
-        for name, pattern in _FITS_UNDER.items():
-            if name in unplaced and pattern.search(piece):
-                return f"{piece}\n\n{unplaced.pop(name)}\n"
-        return piece
-
-    filled = _PIECE.sub(fill, template).strip()
-    own = [
-        f"### {'Cause and change' if name == 'change' else 'Proof'}\n\n{text}"
-        for name, text in unplaced.items()
-    ]
-    return "\n\n".join(filter(None, [parts["verdict"], *own, filled, parts["footer"]]))

@@ -61,6 +61,11 @@ class IssueLabelled(RepositoryEvent):
     label: str
 
 
+class IssueOpened(RepositoryEvent):
+    kind: Literal["issue_opened"] = "issue_opened"
+    subject: Subject
+
+
 class CommentCreated(RepositoryEvent):
     kind: Literal["comment_created"] = "comment_created"
     subject: Subject
@@ -70,6 +75,7 @@ class CommentCreated(RepositoryEvent):
     thread_id: int | None = None
     """Set on an inline comment: the first comment of its thread, which replies must target."""
     review_id: int | None = None
+    """The review that an inline comment came with; or whose body this is, if it is not inline."""
     path: str | None = None
     line: int | None = None
 
@@ -99,7 +105,9 @@ class ReviewDismissed(RepositoryEvent):
 
 class PullChanged(RepositoryEvent):
     kind: Literal["pull_changed"] = "pull_changed"
-    action: Literal["opened", "synchronised", "reopened", "retargeted", "closed"]
+    action: Literal[
+        "opened", "synchronised", "reopened", "retargeted", "closed", "ready_for_review", "dequeued"
+    ]
     pull: PullRef
 
 
@@ -152,6 +160,7 @@ class InstallationChanged(_Event):
 
 GitHubEvent = Annotated[
     IssueLabelled
+    | IssueOpened
     | CommentCreated
     | IssueClosed
     | ReviewSubmitted

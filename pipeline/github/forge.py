@@ -1,24 +1,33 @@
 """A repository on GitHub, reached as the App or with a person's own token."""
 
+import logging
+import re
 from collections.abc import Callable, Iterable
+from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from pipeline.config.policy import Policy
 from pipeline.config.settings import Settings
 from pipeline.errors import UsageError
 from pipeline.gates.merging import MergeGate
 from pipeline.git.mirror import Identity, Mirror, Remote
 from pipeline.github import description, merge, review_check
-from pipeline.github.client.errors import Forbidden, NotFound
-from pipeline.github.client.records import PullRequest, RepositoryInfo
-from pipeline.ports import Behind, Forge, Merged, NotMerged, Proposal, PullState
+from pipeline.github.client.errors import REFUSALS, Forbidden, NotFound
+from pipeline.github.client.records import PullRequest, RepositoryInfo, is_login
+from pipeline.github.conversation import Discussion, Occasion
+from pipeline.github.signing import ApiSigner
+from pipeline.ports import Behind, Enqueued, Forge, Merged, NotMerged, Proposal, PullState, Signer
 from pipeline.runs.change import Change, Options, PullLink, Repository
 from pipeline.runs.reviews import OPERATOR, MergeRules, Reviews
 from pipeline.services import Services
+from pipeline.untrusted.context import Context
 
 if TYPE_CHECKING:  # slow to import
     from pipeline.github.client.connection import GitHub
     from pipeline.github.client.repository import RepositoryClient
+
+log = logging.getLogger(__name__)
 
 
 class GitHubForge(Forge):
@@ -76,6 +85,41 @@ class GitHubForge(Forge):
     def can_write(self, person: str) -> bool:
         return self.api.can_write(person)
 
+    @property
+    def own_login(self) -> str:
+        return self.github.login
+
+    def identity_of(self, person: str) -> Identity | None:
+        if not (is_login(person) and (id := self.api.user_id(person))):
+            return None
+        return Identity(person, f"{id}+{person}@users.noreply.{self.settings.github.host}")
+
+    def outside_editor(self, number: int, since: datetime) -> str | None:
+        """Someone without write access who has edited this issue or pull request since then."""
+        editors = dict.fromkeys(each.editor for each in self.api.issues.last_edits(number) if each.at > since)
+        return next((name for name in editors if name != self.own_login and not self.can_write(name)), None)
+
+    def read(self, ref: str, path: str) -> bytes | None:
+        """A file at a commit or on a branch."""
+        commit = self.mirror.fetch(
+            self.remote(), ref if re.fullmatch("[0-9a-f]{40}", ref) else f"refs/heads/{ref}"
+        )
+        return self.mirror.read(commit, path)
+
+    def read_discussion(self, change: Change, at: datetime) -> Context | None:
+        if not change.pull:
+            return None
+        return Discussion(self, Occasion(change.pull.number, is_pull=True, at=at)).context(None, images=False)
+
+    def signer(self, change: Change, policy: Policy) -> Signer | None:
+        if not self.options.open_pull:
+            return None
+        branches = filter(None, (change.target, change.branch_name))
+        required = self.github.is_app and any(
+            "required_signatures" in self.api.rules(each) for each in branches
+        )
+        return ApiSigner(self.api, self.mirror) if required or policy.sign_commits else None
+
     def is_public(self) -> bool:
         return not self.api.info().private  # asked afresh: it may have been made public meanwhile
 
@@ -88,15 +132,21 @@ class GitHubForge(Forge):
     def open_pull(self, proposal: Proposal) -> tuple[PullLink, PullState] | None:
         if not self.options.open_pull:
             return None
-        change, body = proposal.change, description.describe(proposal, self.mirror)
+        change, policy = proposal.change, proposal.policy
         assert change.target
         pull = self.api.pulls.ensure(
             branch=change.branch_name,
             base=change.target,
             title=proposal.title,
-            body=body,
+            body=description.describe(proposal, self.mirror),
             head=proposal.run.head,
+            draft=policy.draft_pull_requests,
         )
+        if policy.pull_request_labels:
+            try:
+                self.api.issues.add_labels(pull.number, policy.pull_request_labels)
+            except REFUSALS as error:
+                log.warning("#%s lacks its labels; check `pull_request_labels`. %s", pull.number, error)
         return PullLink(number=pull.number, url=pull.url), _state(pull)
 
     def pull_state(self, change: Change) -> PullState | None:
@@ -127,14 +177,22 @@ class GitHubForge(Forge):
 
     def merge(
         self, change: Change, pull: PullState, confirm: Callable[[], None]
-    ) -> Merged | Behind | NotMerged:
+    ) -> Merged | Enqueued | Behind | NotMerged:
+        assert change.pull
+        current = self.api.pulls.get(change.pull.number)
+        if current.is_draft:
+            return NotMerged("Approved; the merge waits until a person marks the draft as ready for review.")
+        if change.enqueued == pull.head:
+            return merge.place_in_queue(self.api, current)
         head, tip = self.mirror.fetch(self.remote(), pull.head), self.fetch_branch(pull.target)
-        if not self.mirror.is_ancestor(tip, head):
+        # A queue builds the change on its target's tip, which on a busy branch no rebase could catch up with.
+        queued = "merge_queue" in self.api.rules(pull.target)
+        if not (queued or self.mirror.is_ancestor(tip, head)):
             return Behind(tip)
         if awaited := merge.awaited_build(self.api, change, head, self.settings.github.app_id):
             return NotMerged(f"Approved; the merge waits for the check {awaited}.")
         confirm()
-        return merge.merge_pull(self.api, change, head)
+        return merge.merge_pull(self.api, current, head, queued=queued)
 
 
 def _state(pull: PullRequest) -> PullState:

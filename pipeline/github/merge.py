@@ -4,13 +4,15 @@ from typing import TYPE_CHECKING
 
 from pipeline.errors import TryLater
 from pipeline.github.client.errors import HeadMoved, NotMergeable
-from pipeline.github.client.records import CheckResult
+from pipeline.github.client.records import CheckResult, PullRequest
 from pipeline.github.review_check import REVIEW_CHECK
-from pipeline.ports import Merged, NotMerged
+from pipeline.ports import Enqueued, Merged, NotMerged
 from pipeline.runs.change import Change
 
 if TYPE_CHECKING:  # slow to import
     from pipeline.github.client.repository import RepositoryClient
+
+_IN_THE_QUEUE = Enqueued("Approved, and in the merge queue.")
 
 
 def awaited_build(api: "RepositoryClient", change: Change, head: str, own_app: int | None) -> str | None:
@@ -28,12 +30,29 @@ def awaited_build(api: "RepositoryClient", change: Change, head: str, own_app: i
     return None
 
 
-def merge_pull(api: "RepositoryClient", change: Change, head: str) -> Merged | NotMerged:
-    assert change.pull
+def merge_pull(
+    api: "RepositoryClient", pull: PullRequest, head: str, *, queued: bool
+) -> Merged | Enqueued | NotMerged:
     try:
-        api.pulls.merge(change.pull.number, head)
+        if queued:
+            api.pulls.enqueue(pull, head)
+            return _IN_THE_QUEUE
+        api.pulls.merge(pull.number, head)
     except (HeadMoved, NotMergeable) as refusal:
-        if REVIEW_CHECK in str(refusal):
+        said = str(refusal)
+        if REVIEW_CHECK in said:
             raise TryLater(f"GitHub has yet to see that {REVIEW_CHECK} passed; try again shortly.") from None
-        return NotMerged(f"Approved, but GitHub would not merge it. {refusal}")
+        if not queued and "merge queue" in said.lower():  # a classic branch rule, which the App cannot read
+            return merge_pull(api, pull, head, queued=True)
+        remedy = " Set `sign_commits = true`, then ask again." if "sign" in said.lower() else ""
+        return NotMerged(f"Approved, but GitHub would not merge it. {said}{remedy}")
     return Merged("The pull request was merged.")
+
+
+def place_in_queue(api: "RepositoryClient", pull: PullRequest) -> Enqueued | NotMerged:
+    if api.pulls.is_enqueued(pull.number):
+        return _IN_THE_QUEUE
+    return NotMerged(
+        "Approved, but it has left the merge queue unmerged; see why, "
+        "then queue it by hand or comment `/fixbox rebase`."
+    )

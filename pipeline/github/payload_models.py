@@ -167,6 +167,10 @@ class LabelPayload(SubjectPayload):
     updated_at: Time = _at("issue.updated_at", "pull_request.updated_at")
 
 
+class IssueOpenedPayload(SubjectPayload):
+    created_at: Time = _at("issue.created_at")
+
+
 class CommentPayload(SubjectPayload):
     comment: CommentJson
 

@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from pipeline.github import events
 from pipeline.github import payload_models as models
 from pipeline.github.events import GitHubEvent
+from pipeline.untrusted.commands import may_hold_a_command
 from pipeline.untrusted.payloads import BadPayload, Ignored
 
 __all__ = ["BadPayload", "Ignored", "parse"]
@@ -79,10 +80,19 @@ def _labelled(payload: dict[str, Any]) -> GitHubEvent:
     return events.IssueLabelled(**common, subject=_subject(body), label=body.label)
 
 
+def _issue_opened(payload: dict[str, Any]) -> GitHubEvent | Ignored:
+    body = _validate(models.IssueOpenedPayload, payload)
+    if not may_hold_a_command(body.subject.body):
+        return Ignored("The issue holds no command.")
+    return events.IssueOpened(
+        **_common(body, body.created_at, "opened", body.subject.number), subject=_subject(body)
+    )
+
+
 def _comment(payload: dict[str, Any]) -> GitHubEvent | Ignored:
     body = _validate(models.CommentPayload, payload)
     comment, inline = body.comment, body.issue is None
-    if inline and "/fixbox" not in comment.body.lower():
+    if inline and not may_hold_a_command(comment.body):
         return Ignored("An inline comment with no command is read with its review.")
     return events.CommentCreated(
         **_common(body, comment.created_at, "inline" if inline else "comment", comment.id),
@@ -275,6 +285,7 @@ def _pull(body: models.PullPayload) -> events.PullRef:
 
 
 _READERS: dict[str, Callable[[dict[str, Any]], GitHubEvent | Ignored]] = {
+    "issues.opened": _issue_opened,
     "issues.labeled": _labelled,
     "issues.closed": _issue_closed,
     "issues.deleted": _issue_closed,
@@ -285,6 +296,8 @@ _READERS: dict[str, Callable[[dict[str, Any]], GitHubEvent | Ignored]] = {
     "pull_request.synchronize": _pull_changed,
     "pull_request.reopened": _pull_changed,
     "pull_request.edited": _pull_changed,
+    "pull_request.ready_for_review": _pull_changed,
+    "pull_request.dequeued": _pull_changed,
     "pull_request.closed": _pull_changed,
     "pull_request_review.submitted": _review_submitted,
     "pull_request_review.dismissed": _review_dismissed,

@@ -3,6 +3,7 @@
 from typing import Any
 
 from pipeline.gates import wording
+from pipeline.github.client.records import is_login
 from pipeline.runs.run import Run
 from pipeline.untrusted.outgoing import clip, code_block, code_span, inert_line, inert_markdown
 from pipeline.untrusted.triggers import BREAK
@@ -26,8 +27,14 @@ def markdown(template: str, run: Run, url: str | None, /, **values: Any) -> str:
         failure=_failure,
         before_and_after=lambda each: code_block(wording.before_and_after(each), "diff"),
         wording=wording,
+        mention=mention,
         **values,
     )
+
+
+def mention(person: str | None) -> str:
+    """Empty for whoever has no login here. Nothing else in what Fixbox posts can mention anyone."""
+    return f"@{person}" if person and is_login(person) else ""
 
 
 def sentence(text: str) -> str:

@@ -8,11 +8,12 @@ from pipeline.github import builds, commands, events, installations, lifecycle, 
 from pipeline.github.client.connection import GitHub
 from pipeline.github.deliveries import catch_up
 from pipeline.github.forge import GitHubForge, open_github
+from pipeline.github.notices import post_notices
 from pipeline.github.objections import why_withdrawn
 from pipeline.github.status import report_status
 from pipeline.github.untouched import vouch_for
 from pipeline.github.verification_status import report_verification
-from pipeline.ports import Forge, Source
+from pipeline.ports import Amended, Forge, Source
 from pipeline.requests.commands import Refusal
 from pipeline.runs.change import Change, Repository
 from pipeline.runs.run import Run, has_pushed
@@ -33,7 +34,7 @@ class GitHubSource(Source):
     def act_on(self, delivery: Delivery) -> str:
         return _act_on(self._services, self.app, _EVENTS.validate_json(delivery.data or ""))
 
-    def objection(self, run: Run, change: Change, forge: Forge) -> Ended | None:
+    def objection(self, run: Run, change: Change, forge: Forge) -> Ended | Amended | None:
         assert isinstance(forge, GitHubForge)
         return why_withdrawn(run, change, forge)
 
@@ -42,9 +43,15 @@ class GitHubSource(Source):
             return
         services = self._services
         forge = open_github(services, change.repository, change.options)
+        runs = services.store.runs.of_change(change.id)  # first, so that no notice outruns what it points to
         if change.verified_pull:
             report_verification(services, lease, forge, change)
-            return
+        elif not change.only_answers:
+            self._report_work(forge, change, lease)
+        post_notices(services, lease, forge, change, runs)
+
+    def _report_work(self, forge: GitHubForge, change: Change, lease: Lease) -> None:
+        services = self._services
         try:
             if change.pull and not has_pushed(services.store.runs.of_change(change.id)):
                 pull = forge.api.pulls.get(change.pull.number)
@@ -77,6 +84,8 @@ def _act_on(services: Services, app: GitHub | None, event: events.GitHubEvent) -
     match event:
         case events.IssueLabelled():
             return commands.labelled(services, forge, event)
+        case events.IssueOpened():
+            return commands.opened(services, forge, event)
         case events.CommentCreated():
             return commands.commented(services, forge, event)
         case events.IssueClosed():

@@ -5,17 +5,16 @@ from dataclasses import replace
 from datetime import datetime
 from functools import partial
 
-from pipeline.config.files import as_text
-from pipeline.github import codeowners
+from pipeline.gates.steering import can_join
 from pipeline.github.client.api import BODY_BYTES
-from pipeline.github.client.errors import GitHubRefused, NotFound
+from pipeline.github.client.errors import NotFound
 from pipeline.github.client.records import Conclusion
+from pipeline.github.following_up import follow_up
 from pipeline.github.forge import GitHubForge
 from pipeline.github.privacy import without_fixers_words
 from pipeline.github.proof_check import PROOF_CHECK, post_proof
 from pipeline.github.rendering import markdown
 from pipeline.github.verifying import runs_on_head
-from pipeline.phases.kinds import kind_of
 from pipeline.runs.change import Change
 from pipeline.runs.evidence import Verdict
 from pipeline.runs.run import Run, current_run
@@ -40,11 +39,11 @@ def report_status(services: Services, lease: Lease, forge: GitHubForge, change: 
         _proof_checks(services, forge, change, runs)
         for run in runs:
             if run.state not in UNFINISHED and not run.answered:
-                _answer(services, lease, forge, change, run)
+                follow_up(services, lease, forge, change, run, runs)
     for number, shown in _subjects(services, forge, change, runs):
         run = current_run(shown)
-        waiting = sum(each.state is State.QUEUED for each in shown if each != run)
-        body = _status(services, change, run, waiting=waiting, on_pull=number != change.issue)
+        queued = [each for each in shown if each.state is State.QUEUED and each != run]
+        body = _status(services, change, run, queued, on_pull=number != change.issue)
         with services.store.edit(change.id, lease):
             pass  # a worker that has lost its lease must not write a comment beside its successor's
         try:
@@ -80,12 +79,20 @@ def mark_shown(services: Services, lease: Lease, shown: Run, number: int, at: da
             edit.save(replace(run, status=replace(held, shown_at={number: at} | held.shown_at), shown=True))
 
 
-def _status(services: Services, change: Change, run: Run, *, waiting: int, on_pull: bool) -> str:
+def _status(services: Services, change: Change, run: Run, queued: list[Run], *, on_pull: bool) -> str:
     patch, url = None, services.run_url(run.id)
     offered = isinstance(run.status, NoChange) and run.status.offered
     if (run.state is State.AWAITING_PUBLISH or offered) and not change.confidential:
         patch = services.store.runs.attachment(run.id, "patch")
-    values = {"change": change, "waiting": waiting, "on_pull": on_pull, "has_patch": patch is not None}
+    joining = [each.request.by for each in queued if can_join(each, run)]
+    values = {
+        "change": change,
+        "waiting": len(queued) - len(joining),
+        "joining": list(dict.fromkeys([*(each.by for each in run.request.additions), *joining])),
+        "paused": services.store.facts.paused,
+        "on_pull": on_pull,
+        "has_patch": patch is not None,
+    }
     if patch and len(patch) < COMMENT_LIMIT:
         # Spelled out, never dropped: whoever approves must have seen every byte.
         text = reveal_invisible(patch.decode(errors="backslashreplace").replace("\r\n", "\n"))
@@ -112,36 +119,3 @@ def _proof_checks(services: Services, forge: GitHubForge, change: Change, runs: 
             return
         summary = "Fixbox has not tested this commit. Its proof was of the last commit that it pushed."
         forge.api.checks.ensure(PROOF_CHECK, head, conclusion="neutral", title="Not proved", summary=summary)
-
-
-def _answer(services: Services, lease: Lease, forge: GitHubForge, change: Change, run: Run) -> None:
-    assert change.pull
-    reply = markdown("thread_reply.md", run, services.run_url(run.id))
-    for thread in run.request.threads:
-        try:
-            forge.api.pulls.ensure_reply(change.pull.number, thread, f"reply:{run.id}", reply)
-        except (NotFound, GitHubRefused):
-            continue  # the thread was deleted
-    if run.state is State.IN_REVIEW and change.pull.ours and not kind_of(run).remakes_the_change:
-        forge.api.pulls.request_reviewers(change.pull.number, _reviewers(forge, change, run))
-    with services.store.edit(change.id, lease) as edit:
-        edit.save(replace(edit.run(run.id), answered=True))
-
-
-def _reviewers(forge: GitHubForge, change: Change, run: Run) -> list[str]:
-    assert run.commits and run.head
-    mirror = forge.mirror
-    for commit in (run.commits.policy, run.head):
-        mirror.fetch(forge.remote(), commit)
-    text = next(filter(None, (mirror.read(run.commits.policy, path) for path in codeowners.LOCATIONS)), b"")
-    paths = [
-        path
-        for each in mirror.changes(run.commits.base, run.head)
-        for path in (each.path, each.old_path)
-        if path
-    ]
-    names = codeowners.reviewers(as_text(text), paths)
-    if kind_of(run).answers_a_review:
-        names.append(run.request.by)
-    requesters = {name.lower() for name in change.requesters}
-    return [name for name in names if name.lower() not in requesters and " " not in name]

@@ -1,33 +1,36 @@
-"""A ticket's small text attachments, and why each other one was skipped."""
+"""A ticket's text files and images, and why each other attachment is left out."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 
-from pipeline.config.files import decode
-from pipeline.errors import UsageError
 from pipeline.jira.client.api import JiraRefused
 from pipeline.jira.client.connection import Jira
 from pipeline.jira.client.records import Attachment, JiraIssue
 from pipeline.jira.events import Markup
 from pipeline.jira.markup.text import as_source
-from pipeline.runs.request import Omission
-from pipeline.untrusted.incoming import clean_plain
+from pipeline.untrusted.conversation import (
+    LARGEST_FILE,
+    MOST_FILES,
+    NOT_TEXT,
+    TOO_LARGE,
+    TOO_MANY,
+    Exhibit,
+    Gap,
+)
 
-MOST_FILES = 5
-MOST_BYTES = 32 * 1024
-
-_TEXT_TYPES = ("text/", "application/json", "application/xml", "application/x-yaml", "application/yaml")
+_READABLE = (
+    "text/",
+    "image/",
+    "application/json",
+    "application/xml",
+    "application/x-yaml",
+    "application/yaml",
+)
 _TEXT_ENDINGS = (".txt", ".log", ".out", ".md", ".json", ".yml", ".yaml", ".toml", ".csv", ".diff", ".patch")
-
-
-@dataclass
-class Attachments:
-    texts: list[tuple[str, str]] = field(default_factory=list)
-    """Each file's name and its cleaned content."""
-    skipped: list[str] = field(default_factory=list)
-    dropped: list[Omission] = field(default_factory=list)
+_RESTRICTED = Gap("an attachment that only a restricted comment names", "name it in a public comment")
+_LATE = Gap("an attachment that came after the request", "ask again")
+_REFUSED = Gap("an attachment that Jira would not hand over", "paste what matters of it into a comment")
 
 
 def read_attachments(
@@ -37,28 +40,21 @@ def read_attachments(
     until: datetime,
     read: Sequence[Markup] = (),
     restricted: Sequence[Markup] = (),
-) -> Attachments:
-    """Jira lists a file on the ticket even if it came with one of the `restricted` comments."""
-    found = Attachments()
-    for attachment in sorted(issue.attachments, key=lambda item: item.created):
+) -> Iterator[Exhibit]:
+    """Newest first. Jira lists a file on the ticket even if it came with one of the `restricted` comments."""
+    fetched = 0
+    for attachment in sorted(issue.attachments, key=lambda item: item.created, reverse=True):
         if _named(attachment, restricted) and not _named(attachment, [issue.description, *read]):
-            found.skipped.append(f"number {attachment.id} (named only in a restricted comment)")
+            yield Exhibit(f"number {attachment.id}", _RESTRICTED)
             continue
-        name = " ".join(clean_plain(attachment.filename[:255]).text.split())
-        reason = _reason_to_skip(attachment, until, len(found.texts))
-        if reason is None:
+        content: bytes | Gap | None = _reason_to_skip(attachment, until, fetched)
+        if content is None:
+            fetched += 1
             try:
-                content = clean_plain(decode(jira.download(attachment, MOST_BYTES), name))
+                content = jira.download(attachment, LARGEST_FILE)
             except JiraRefused:
-                reason = "Jira would not hand it over"
-            except UsageError:
-                reason = "not readable as text"
-            else:
-                found.texts.append((name, content.text))
-                found.dropped += content.dropped
-        if reason:
-            found.skipped.append(f"{name} ({reason})")
-    return found
+                content = _REFUSED
+        yield Exhibit(f"the file {attachment.filename}", content)
 
 
 def _named(attachment: Attachment, texts: Sequence[Markup]) -> bool:
@@ -67,13 +63,13 @@ def _named(attachment: Attachment, texts: Sequence[Markup]) -> bool:
     return any(whole.search(as_source(text).replace("\\", "")) for text in texts)
 
 
-def _reason_to_skip(attachment: Attachment, until: datetime, already_read: int) -> str | None:
+def _reason_to_skip(attachment: Attachment, until: datetime, fetched: int) -> Gap | None:
     if attachment.created > until:
-        return "attached after the request"
+        return _LATE
     if not (
-        attachment.media_type.startswith(_TEXT_TYPES) or attachment.filename.lower().endswith(_TEXT_ENDINGS)
+        attachment.media_type.startswith(_READABLE) or attachment.filename.lower().endswith(_TEXT_ENDINGS)
     ):
-        return "not text"
-    if attachment.size > MOST_BYTES:
-        return f"over {MOST_BYTES // 1024} KB"
-    return f"only {MOST_FILES} are read" if already_read >= MOST_FILES else None
+        return NOT_TEXT
+    if attachment.size > LARGEST_FILE:
+        return TOO_LARGE
+    return TOO_MANY if fetched >= MOST_FILES else None

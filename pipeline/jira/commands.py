@@ -5,22 +5,35 @@ from functools import cached_property
 
 from pipeline.gates.decisions import Meant, what_is_held
 from pipeline.jira.client.connection import Jira
-from pipeline.jira.client.records import JiraIssue
+from pipeline.jira.client.records import JiraComment, JiraIssue
 from pipeline.jira.events import AutomationAsked, Person, TicketChanged, TicketCommented
 from pipeline.jira.following import SECURED, subject_of
 from pipeline.jira.mapping import locate_mapped, require_mapped
 from pipeline.jira.markup.text import clean_markup
 from pipeline.jira.people import People
-from pipeline.jira.reading import read_ticket
+from pipeline.jira.reading import RECENT_EDIT, read_ticket
 from pipeline.jira.status import STATUS, status_text
-from pipeline.requests.commands import Approve, Cancel, Command, Rebase, Refusal, Reject, Retry, Sender, Start
+from pipeline.requests.commands import (
+    Approve,
+    Cancel,
+    Command,
+    Done,
+    Rebase,
+    Refusal,
+    Reject,
+    Retry,
+    Sender,
+    Start,
+)
 from pipeline.requests.dispatch import already_done, dispatch
-from pipeline.runs.change import Change, Ticket
+from pipeline.requests.meaning import accepts_a_reply, change_to_cancel, question_before
+from pipeline.requests.report import ReadRequest
+from pipeline.runs.change import ASKING, Change, Ticket
 from pipeline.runs.request import Omission
 from pipeline.runs.run import Run
 from pipeline.runs.states import HELD, UNFINISHED, State
 from pipeline.services import Services
-from pipeline.untrusted.commands import TypedCommand
+from pipeline.untrusted.commands import FREE_TEXT, TypedCommand, quoted
 
 Asked = TicketChanged | TicketCommented | AutomationAsked
 
@@ -49,24 +62,53 @@ class Conversation:
         public = {comment.id for comment in comments if not comment.restricted}
         return self.event.restricted or self.event.comment not in public
 
-    def obey(self, typed: TypedCommand) -> str:
-        store, event = self.services.store, self.event
+    @cached_property
+    def change(self) -> Change | None:
+        return self.services.store.changes.on_subject(subject_of(self.issue.id))
+
+    @cached_property
+    def runs(self) -> list[Run]:
+        return self.services.store.runs.of_change(self.change.id) if self.change else []
+
+    @cached_property
+    def reporters_replies(self) -> list[JiraComment]:
+        """To Fixbox's open question, from a reporter who may not command it."""
+        asked_at, reporter, at = (
+            question_before(self.change, self.runs, self.event.at),
+            self.issue.reporter,
+            self.event.at,
+        )
+        if asked_at is None or self.people.may_ask(reporter.person):
+            return []
+        return [
+            each
+            for each in self.jira.comments(self.issue)
+            if each.author.account == reporter.account
+            and asked_at <= each.created < at
+            and not each.restricted
+            and (each.written == each.created or each.written < at - RECENT_EDIT)
+        ]
+
+    def obey(self, typed: TypedCommand) -> Done:
+        store, event, change, runs = self.services.store, self.event, self.change, self.runs
         sender = Sender(self.people.name_of(self.by), "jira", event.at, event.key)
-        change = store.changes.on_subject(subject_of(self.issue.id))
         if done := already_done(store, change, sender.cause):
-            return done.summary
+            return done
         if typed.verb not in ("approve", "reject", "cancel") and not self.people.may_ask(self.by):
             raise Refusal(
                 "You may approve, but not ask; ask Fixbox's operator to add you to `jira.allowed_users`."
             )
-        runs = store.runs.of_change(change.id) if change else []
         if _busy(runs) and not isinstance(event, TicketCommented):
-            return "A run is already under way, as the ticket's status comment says."
-        return dispatch(self.services, sender, self._command(typed, change, runs)).summary
+            return Done(runs[-1], "A run is already under way, as the ticket's status comment says.")
+        return dispatch(self.services, sender, self._command(typed, change, runs))
 
     def _command(self, typed: TypedCommand, change: Change | None, runs: list[Run]) -> Command:
-        if typed.verb in ("fix", "plan"):
+        if typed.asks_for_work:
             return self._start(typed, change, runs)
+        if typed.verb == "ask":
+            return self._ask(typed)
+        if typed.verb == "cancel":
+            change = change_to_cancel(self.services.store, change, subject_of(self.issue.id), None)
         if change is None:
             raise Refusal("Fixbox has no run on this ticket; start one with `/fixbox fix`.")
         match typed.verb:
@@ -92,26 +134,67 @@ class Conversation:
         if change and busy:
             require_mapped(self.services, issue, change)
         draft = change if change and busy else self._draft()
-        as_sent = event.text if isinstance(event, TicketChanged) else None
-        title, request = read_ticket(self.jira, self.people, issue, self.by, event.at, as_sent)
-        instructions, dropped = self._own_words(command)
-        if request.report == f"# {title}" and not instructions:
+        accepts = isinstance(event, TicketCommented) and accepts_a_reply(command)
+        read = self._read(command, draft, self.reporters_replies if accepts else [])
+        if read.only_a_title and not read.request.instructions:
             raise Refusal(
                 "The ticket's description is empty; say what goes wrong and what you expected, "
                 "then comment `/fixbox fix`."
             )
-        own = (event.comment,) if instructions and isinstance(event, TicketCommented) else ()
         request = replace(
-            request,
-            plan_first=command.verb == "plan",
-            instructions=instructions,
-            comments=(*request.comments, *own),
-            dropped=(*request.dropped, *dropped),
+            read.request, plan_first=command.verb == "plan", may_be_a_question=command.verb == FREE_TEXT
         )
         self._close_elsewhere(draft)
         return Start(
-            replace(draft, title=title), request, only_if_idle=not isinstance(event, TicketCommented)
+            replace(draft, title=read.title), request, not isinstance(event, TicketCommented), read.images
         )
+
+    def _ask(self, command: TypedCommand) -> Start:
+        """Questions have a change of their own, so that none waits behind a fix or takes the place of one."""
+        if self.issue.security:
+            raise Refusal(SECURED)
+        if self.restricted:
+            raise Refusal("Fixbox reads no restricted comment; ask in a public one.")
+        if not command.words:
+            raise Refusal("Write the question after `/fixbox ask`.")
+        draft = self._draft()
+        read = self._read(command, draft, [])
+        fix = self.change
+        pull = (
+            fix.pull if fix and fix.state == "open" and fix.repository.name == draft.repository.name else None
+        )
+        reads = f"refs/pull/{pull.number}/head" if pull else None
+        request = replace(read.request, kind="answer", report_hash=None, reads=reads)
+        return Start(
+            replace(draft, subject=ASKING + draft.subject, title=read.title), request, images=read.images
+        )
+
+    def _read(self, command: TypedCommand, draft: Change, accepted: list[JiraComment]) -> ReadRequest:
+        event = self.event
+        words, dropped = self._own_words(command)
+        own = [event.comment] if words and isinstance(event, TicketCommented) else []
+        own += [each.id for each in accepted]
+        as_sent = event.text if isinstance(event, TicketChanged) else None
+        sees_images = self.services.forge_of(draft).sees_images
+        read = read_ticket(
+            self.jira,
+            self.people,
+            self.issue,
+            self.by,
+            event.at,
+            as_sent,
+            told_apart=own,
+            sees_images=sees_images,
+        )
+        replies = [clean_markup(each.body) for each in accepted]
+        vouched = [f"The reporter answered:\n\n{quoted(each.text)}" for each in replies]
+        request = replace(
+            read.request,
+            instructions="\n\n".join(filter(None, [*vouched, words])),
+            comments=(*read.request.comments, *own),
+            dropped=(*read.request.dropped, *dropped, *(each for text in replies for each in text.dropped)),
+        )
+        return replace(read, request=request)
 
     def _close_elsewhere(self, draft: Change) -> None:
         """A ticket has one status comment, and so one open change."""
@@ -134,11 +217,13 @@ class Conversation:
     def _own_words(self, command: TypedCommand) -> tuple[str, tuple[Omission, ...]]:
         """What a comment adds to the ticket, and what was withheld of it."""
         if not isinstance(self.event, TicketCommented):
-            return "", ()
+            return command.argument if command.verb == "ask" else "", ()
         if not self.restricted:
             return command.words, clean_markup(self.event.body).dropped
         withheld = Omission(
-            kind="the instructions in a restricted comment", content=f"number {self.event.comment}"
+            kind="the instructions in a restricted comment",
+            content=f"number {self.event.comment}",
+            remedy="repeat them in a public comment",
         )
         return "", (withheld,) if command.words else ()
 

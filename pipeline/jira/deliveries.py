@@ -1,13 +1,13 @@
 """From Jira's events to stored deliveries, whether they were sent to us or we had to poll for them."""
 
-import json
 import logging
 from typing import TYPE_CHECKING, Any
 
 from pipeline.config.jira import JiraSettings
 from pipeline.errors import FixboxError, TryLater
 from pipeline.jira.about import about, ticket_key
-from pipeline.jira.events import JiraEvent, TicketChanged, TicketCommented
+from pipeline.jira.events import JiraEvent, TicketChanged
+from pipeline.jira.markup.text import may_address_us
 from pipeline.jira.payloads import Ignored, parse
 from pipeline.services import Services
 from pipeline.store.cursors import polling_since
@@ -39,9 +39,9 @@ def _delivery(event: JiraEvent, ticket: str = "") -> Delivery:
 
 def _matters(event: JiraEvent, settings: JiraSettings) -> bool:
     """What can be told from the event alone, so that most of a busy site's events cost no job."""
-    if isinstance(event, TicketCommented):
-        return "/fixbox" in json.dumps(event.body).lower()
     if isinstance(event, TicketChanged):
+        if may_address_us(event.description_when_new or ""):
+            return True
         return bool(event.adds(settings.label) or event.assigned_to or event.status or event.revised)
     return True
 

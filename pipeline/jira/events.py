@@ -41,6 +41,10 @@ class TicketChanged(_TicketEvent):
     """Its text, key or security level changed, which matters to a run under way."""
     text: TicketText | None = None
 
+    @property
+    def description_when_new(self) -> Markup | None:
+        return self.text.description if self.text and self.key.startswith("jira:created:") else None
+
     def adds(self, label: str) -> bool:
         return label.lower() in map(str.lower, self.labels_added)
 

@@ -8,10 +8,12 @@ from pipeline.jira.client.api import JiraNotFound
 from pipeline.jira.client.connection import Jira
 from pipeline.jira.client.records import JiraIssue
 from pipeline.jira.mapping import require_mapped
-from pipeline.jira.reading import ticket_digest
-from pipeline.ports import Forge
+from pipeline.jira.markup.text import clean_markup
+from pipeline.jira.people import People
+from pipeline.jira.reading import listed_editor, ticket_digest
+from pipeline.ports import Amended, Forge
 from pipeline.requests.commands import Refusal
-from pipeline.runs.change import Change, Ticket
+from pipeline.runs.change import ASKING, Change, Ticket
 from pipeline.runs.run import Run
 from pipeline.runs.states import UNFINISHED
 from pipeline.runs.status import Ended, cancelled, closed
@@ -32,6 +34,12 @@ def subject_of(ticket_id: str) -> str:
     return f"jira:{ticket_id}"
 
 
+def changes_of(services: Services, ticket_id: str) -> list[Change]:
+    """Its fixes, newest first, then its questions."""
+    subject, changes = subject_of(ticket_id), services.store.changes
+    return [*changes.all_on_subject(subject), *changes.all_on_subject(ASKING + subject)]
+
+
 def ticket_of(edit: Edit) -> Ticket:
     assert edit.change.ticket
     return edit.change.ticket
@@ -42,7 +50,9 @@ def save_ticket(edit: Edit, ticket: Ticket) -> None:
         edit.save_change(replace(edit.change, ticket=ticket))
 
 
-def ticket_objection(services: Services, jira: Jira, run: Run, change: Change, forge: Forge) -> Ended | None:
+def ticket_objection(
+    services: Services, jira: Jira, run: Run, change: Change, forge: Forge
+) -> Ended | Amended | None:
     """Brings the change's record of its ticket up to date on the way."""
     issue = look_up(jira, change)
     allowed = resolve_policy(services.settings, change.repository.name).policy.ticket_text_in_public
@@ -54,7 +64,8 @@ def ticket_objection(services: Services, jira: Jira, run: Run, change: Change, f
         # A briefing repeats what earlier runs were asked, and what they made of it.
         if _mark_withdrawn(edit, withdrawn) and run.brief.text:
             withdrawn.add(run.id)
-    return _objection(run, issue, withdrawn) or _misplaced(services, run, change, issue)
+    found = _objection(services, jira, run, issue, withdrawn)
+    return found if isinstance(found, Ended) else _misplaced(services, run, change, issue) or found
 
 
 def follow(services: Services, jira: Jira, change: Change) -> JiraIssue | None:
@@ -63,14 +74,12 @@ def follow(services: Services, jira: Jira, change: Change) -> JiraIssue | None:
     known = {run.id: run for run in services.store.runs.of_change(change.id) if run.state in UNFINISHED}
     issue = look_up(jira, change)
     withdrawn = _withdrawn(jira, issue, list(known.values()))
+    objections = {id: _objection(services, jira, run, issue, withdrawn) for id, run in known.items()}
     with services.store.edit(change.id) as edit:
         _refresh(edit, jira, issue)
         for run in edit.runs():
-            if (
-                run.id in known
-                and run.state in UNFINISHED
-                and (objection := _objection(run, issue, withdrawn))
-            ):
+            # A listed person's edit is for the run itself to take up.
+            if run.state in UNFINISHED and isinstance(objection := objections.get(run.id), Ended):
                 edit.move(run, objection)
     return issue
 
@@ -116,7 +125,9 @@ def _misplaced(services: Services, run: Run, change: Change, issue: JiraIssue | 
     return None
 
 
-def _objection(run: Run, issue: JiraIssue | None, withdrawn: Collection[str]) -> Ended | None:
+def _objection(
+    services: Services, jira: Jira, run: Run, issue: JiraIssue | None, withdrawn: Collection[str]
+) -> Ended | Amended | None:
     if issue is None:
         return cancelled("The ticket was deleted, or Fixbox may no longer see it.")
     if issue.security:
@@ -124,10 +135,14 @@ def _objection(run: Run, issue: JiraIssue | None, withdrawn: Collection[str]) ->
     if run.id in withdrawn:
         return closed(_WITHDRAWN)
     if run.request.report_hash is None:
-        return None  # asked for on the pull request
+        return None  # asked for on the pull request, or only a question
     if issue.is_done:
         return cancelled("The ticket was resolved.")
     if run.request.report_hash != ticket_digest(issue):
+        issue = jira.issue(issue.id, history=True)
+        read_at = run.request.report_read_at or run.created_at
+        if editor := listed_editor(People(jira, services.settings.jira, issue), issue, read_at):
+            return Amended(editor, ticket_digest(issue), clean_markup(issue.description))
         return closed(
             "The ticket was edited after the request, so nothing was pushed; "
             "read it again, then comment `/fixbox fix` or `/fixbox plan`."

@@ -93,6 +93,7 @@ def happenings(issue: JiraIssue) -> Iterator[JiraEvent]:
             by=issue.creator.person,
             labels_added=tuple(first["labels"].old_text.split()) if "labels" in first else issue.labels,
             assigned_to=first["assignee"].old or None if "assignee" in first else issue.assignee.account,
+            text=issue.text if issue.description and "description" not in first else None,
         )
     for entry in issue.history:
         yield _changed(f"jira:change:{entry.id}", entry.created, issue.id, entry.author, entry.items)

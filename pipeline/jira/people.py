@@ -9,6 +9,8 @@ from pipeline.jira.client.records import JiraIssue, User
 from pipeline.jira.events import Person
 from pipeline.runs.change import Change
 
+_UNMAPPED = "Jira user "
+
 
 class People:
     """Made for one event."""
@@ -24,7 +26,12 @@ class People:
 
         Anyone can change their display name, so it is never used.
         """
-        return self._settings.github_login(person.account) or f"Jira user {person.account}"
+        return self._settings.github_login(person.account) or _UNMAPPED + person.account
+
+    def account_of(self, name: str) -> str | None:
+        """The reverse of `name_of`."""
+        mapped = (account for account, login in self._settings.github_logins.items() if login == name)
+        return name.removeprefix(_UNMAPPED) if name.startswith(_UNMAPPED) else next(mapped, None)
 
     def may_ask(self, person: Person | None) -> bool:
         return self._listed(person, self._settings.allowed_users, self._settings.allowed_groups)

@@ -1,35 +1,32 @@
 """A request from a ticket, built from its text as it stood when a listed person asked."""
 
+from collections.abc import Collection
+from dataclasses import replace
 from datetime import datetime, timedelta
-from typing import NamedTuple
 
 from pipeline.errors import UsageError
 from pipeline.jira.attachments import read_attachments
 from pipeline.jira.client.connection import Jira
 from pipeline.jira.client.records import JiraComment, JiraIssue
 from pipeline.jira.events import Person, TicketText
-from pipeline.jira.markup.text import as_source, clean_markup, command_in
+from pipeline.jira.markup.text import as_source, clean_markup
 from pipeline.jira.people import People
 from pipeline.requests.commands import Refusal
-from pipeline.requests.report import TITLE_LIMIT
+from pipeline.requests.report import TITLE_LIMIT, ReadRequest, with_context
 from pipeline.runs.identifiers import text_digest
-from pipeline.runs.request import Omission, Request
+from pipeline.runs.request import Request
+from pipeline.untrusted.context import build_context
+from pipeline.untrusted.conversation import EDITED, QUOTE_IT, CleanReport, Gap, Remark, Voice
+from pipeline.untrusted.dropped import Cleaned
 from pipeline.untrusted.incoming import clean_plain
-from pipeline.untrusted.markdown import fenced
-from pipeline.untrusted.outgoing import clip
-from templates import render
 
 RECENT_EDIT = timedelta(minutes=1)
-COMMENTS = 20
-COMMENT_LIMIT = 6000
+ANSWER_MARKER = "answer"
 
 _READ_FIELDS = {"summary", "description", "component", "components", "project"}
-
-
-class _KeptComment(NamedTuple):
-    comment: JiraComment
-    author: str
-    text: str
+# A fixer could quote a restricted comment, so it reads none.
+_RESTRICTED = Gap("a restricted comment", "repeat what may be public in a comment that is")
+_UNLISTED = Gap("a comment by someone who may not ask", QUOTE_IT)
 
 
 def ticket_digest(issue: JiraIssue) -> str:
@@ -37,9 +34,17 @@ def ticket_digest(issue: JiraIssue) -> str:
 
 
 def read_ticket(
-    jira: Jira, people: People, issue: JiraIssue, by: Person, at: datetime, as_sent: TicketText | None
-) -> tuple[str, Request]:
-    """A change's title, and the request. `issue` must come with its history."""
+    jira: Jira,
+    people: People,
+    issue: JiraIssue,
+    by: Person,
+    at: datetime,
+    as_sent: TicketText | None,
+    *,
+    told_apart: Collection[str] = (),
+    sees_images: bool = False,
+) -> ReadRequest:
+    """`issue` must come with its history. The comments `told_apart` are the request's own instructions."""
     revised_by_requester = _check_edits(people, issue, by, at)
     text = as_sent if as_sent and not revised_by_requester else issue.text
     heading = clean_plain(text.summary)
@@ -48,30 +53,49 @@ def read_ticket(
     except UsageError as error:
         raise Refusal(str(error)) from None
     comments = jira.comments(issue)
-    kept, withheld = _discussion(jira, people, comments, at)
+    earlier = [each for each in comments if each.created < at and each.id not in told_apart]
+    remarks = [remark for each in earlier if (remark := _remark(jira, people, each, at))]
+    public = {*told_apart, *(each.id for each in remarks if isinstance(each.voice, Voice))}
     files = read_attachments(
         jira,
         issue,
         until=at,
-        read=[each.comment.body for each in kept],
+        read=[each.body for each in comments if each.id in public and not each.restricted],
         restricted=[each.body for each in comments if each.restricted],
     )
-    skipped = (Omission(kind="attachment", content=file) for file in files.skipped)
-    title = " ".join(heading.text.split())[:TITLE_LIMIT] or issue.key
-    report = render(
-        "jira/report.md",
-        title=title,
-        description=description.text,
-        files=[(name, fenced(content)) for name, content in files.texts],
-        comments=[(each.author, each.text) for each in kept],
-    )
-    return title, Request(
+    report = CleanReport(heading, description, f"This is ticket {issue.key}.")
+    context = build_context(report, remarks, exhibits=lambda _: files, sees_images=sees_images)
+    own = {each.id for each in remarks if each.voice is Voice.OWN}
+    request = Request(
         by=people.name_of(by),
-        report=report,
-        dropped=(*heading.dropped, *description.dropped, *files.dropped, *skipped, *withheld),
+        report=context.text,
         report_hash=ticket_digest(issue),
-        comments=tuple(each.comment.id for each in kept),
+        report_read_at=at,
+        comments=tuple(id for id in context.remarks if id not in own),
     )
+    read = ReadRequest(
+        " ".join(heading.text.split())[:TITLE_LIMIT] or issue.key,
+        with_context(request, context),
+        context.images,
+    )
+    return replace(read, only_a_title=not (description.text or context.remarks or issue.attachments))
+
+
+def _remark(jira: Jira, people: People, comment: JiraComment, at: datetime) -> Remark | None:
+    author, editor = comment.author.person, (comment.editor or comment.author).person
+    name = people.name_of(author) if author else "someone"
+    if jira.is_me(comment.author.account):
+        if not (jira.has_marker(comment, ANSWER_MARKER) and editor == author):
+            return None
+        return Remark(
+            comment.id, name, Cleaned(clean_markup(comment.body).text.rpartition("\n")[0]), Voice.OWN
+        )
+    if comment.restricted:
+        return Remark(comment.id, name, Cleaned(f"number {comment.id}"), _RESTRICTED)
+    if comment.written > at:
+        return Remark(comment.id, name, Cleaned(f"number {comment.id}"), EDITED)
+    listed = people.may_ask(author) and people.may_ask(editor)
+    return Remark(comment.id, name, clean_markup(comment.body), Voice.WRITER if listed else _UNLISTED)
 
 
 def _check_edits(people: People, issue: JiraIssue, by: Person, at: datetime) -> bool:
@@ -94,24 +118,13 @@ def _check_edits(people: People, issue: JiraIssue, by: Person, at: datetime) -> 
     return revised
 
 
-def _discussion(
-    jira: Jira, people: People, comments: list[JiraComment], at: datetime
-) -> tuple[list[_KeptComment], list[Omission]]:
-    """Who said what, and what was withheld. A fixer could quote a restricted comment, so it reads none."""
-    kept: list[_KeptComment] = []
-    withheld: list[Omission] = []
-    earlier = [each for each in comments if each.created < at and not jira.is_me(each.author.account)]
-    for comment in earlier[-COMMENTS:]:
-        author, number = comment.author.person, f"number {comment.id}"
-        if comment.restricted:
-            withheld.append(Omission(kind="a restricted comment", content=number))
-        elif comment.written > at:
-            withheld.append(Omission(kind="a comment edited after the request", content=number))
-        elif not (
-            author and people.may_ask(author) and people.may_ask((comment.editor or comment.author).person)
-        ):
-            withheld.append(Omission(kind="a comment by someone who may not ask", content=number))
-        elif not command_in((text := clean_markup(comment.body)).text):
-            kept.append(_KeptComment(comment, people.name_of(author), clip(text.text, COMMENT_LIMIT)))
-            withheld += text.dropped
-    return kept, withheld
+def listed_editor(people: People, issue: JiraIssue, since: datetime) -> str | None:
+    """Who last edited the text, if every edit since then is by someone who may ask."""
+    editors = [
+        entry.author.person
+        for entry in sorted(issue.history, key=lambda entry: entry.created)
+        if entry.created > since
+        and any(item.field.lower() in ("summary", "description") for item in entry.items)
+    ]
+    last = editors[-1] if editors and all(map(people.may_ask, editors)) else None
+    return people.name_of(last) if last else None

@@ -2,6 +2,7 @@
 
 import hashlib
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 
 from pydantic import TypeAdapter
@@ -15,25 +16,35 @@ from pipeline.jira.deliveries import poll
 from pipeline.jira.events import (
     AutomationAsked,
     JiraEvent,
+    Markup,
     TicketChanged,
     TicketCommented,
     TicketDeleted,
 )
-from pipeline.jira.following import follow, subject_of, ticket_objection
+from pipeline.jira.following import changes_of, follow, subject_of, ticket_objection
 from pipeline.jira.mapping import repository_for
-from pipeline.jira.markup.text import clean_markup, command_in, inert_wiki, monospace
+from pipeline.jira.markup.text import (
+    clean_markup,
+    command_in,
+    inert_wiki,
+    may_address_us,
+    monospace,
+    with_own_name,
+)
+from pipeline.jira.notices import post_notices, tell_of_a_reply
 from pipeline.jira.people import People
 from pipeline.jira.status import report_to_ticket
-from pipeline.ports import Forge, Source
+from pipeline.ports import Amended, Forge, Source
 from pipeline.requests.commands import Refusal
+from pipeline.requests.meaning import is_for_someone_else, question_before, understood
 from pipeline.runs.change import Change
-from pipeline.runs.run import Run
+from pipeline.runs.run import Run, last_request
 from pipeline.runs.status import Ended
 from pipeline.services import Services
 from pipeline.store.cursors import start_cursor
 from pipeline.store.deliveries import Delivery
 from pipeline.store.jobs import Lease
-from pipeline.untrusted.commands import VERBS, TypedCommand
+from pipeline.untrusted.commands import FREE_TEXT, VERBS, TypedCommand, nearest_verb
 from templates import render
 
 _EVENT: TypeAdapter[JiraEvent] = TypeAdapter(JiraEvent)
@@ -50,7 +61,7 @@ class JiraSource(Source):
     def act_on(self, delivery: Delivery) -> str:
         return _act_on(self._services, self._jira, _EVENT.validate_json(delivery.data or ""))
 
-    def objection(self, run: Run, change: Change, forge: Forge) -> Ended | None:
+    def objection(self, run: Run, change: Change, forge: Forge) -> Ended | Amended | None:
         return ticket_objection(self._services, self._jira, run, change, forge)
 
     def why_decided_there(self, change: Change) -> str | None:
@@ -60,7 +71,10 @@ class JiraSource(Source):
         return None
 
     def report(self, change: Change, lease: Lease) -> None:
-        report_to_ticket(self._services, self._jira, lease, change)
+        runs = self._services.store.runs.of_change(change.id)  # first, so that no notice outruns its status
+        if not change.only_answers:
+            report_to_ticket(self._services, self._jira, lease, change)
+        post_notices(self._services, self._jira, lease, change, runs)
 
     def start_polling(self) -> None:
         for project in self._services.settings.jira.projects:
@@ -74,22 +88,29 @@ def _act_on(services: Services, jira: Jira, event: JiraEvent) -> str:
     if not isinstance(event, TicketDeleted) and event.by and jira.is_me(event.by.account):
         raise Refusal("Fixbox's own account did this.")
     # Finished changes too: a security level decides who may see their pages.
-    changes = services.store.changes.all_on_subject(subject_of(event.ticket))
+    changes = changes_of(services, event.ticket)
     for change in changes:
         follow(services, jira, change)
     if changes:
         services.store.deliveries.set_repository(event.key, changes[0].repository.name)
-    if not isinstance(event, TicketDeleted) and (command := _command(services, jira, event)):
+    if not isinstance(event, TicketDeleted) and (
+        (command := _command(services, jira, event)) or _may_be_a_reply(services, event, changes)
+    ):
         try:
             issue = jira.issue(event.ticket, history=True)
         except JiraNotFound:
             raise Refusal("The ticket is gone, or Fixbox's account may not browse its project.") from None
-        if not isinstance(event, TicketChanged) or _triggers(services, jira, event, issue.project):
+        if (
+            not isinstance(event, TicketChanged)
+            or _in_description(jira, event)
+            or _triggers(services, jira, event, issue.project)
+        ):
             if event.by is None:
                 raise Refusal("Jira does not say who asked.")
             people = People(jira, services.settings.jira, issue)
             try:
-                return _answer(Conversation(services, jira, people, issue, event, event.by), command)
+                conversation = Conversation(services, jira, people, issue, event, event.by)
+                return _answer(conversation, command) if command else _replied(conversation)
             finally:
                 _file_delivery(services, event, issue)
     if changes:
@@ -110,7 +131,9 @@ def _command(services: Services, jira: Jira, event: Asked) -> TypedCommand | Non
     if isinstance(event, AutomationAsked):
         return TypedCommand(event.command)
     if isinstance(event, TicketCommented):
-        return command_in(clean_markup(event.body).text)
+        return _typed(jira, event.body)
+    if typed := _in_description(jira, event):
+        return typed
     # Only the ticket tells its project, and most events are not worth fetching it for.
     projects = ["", *services.settings.jira.projects]
     return (
@@ -118,6 +141,39 @@ def _command(services: Services, jira: Jira, event: Asked) -> TypedCommand | Non
         if any(_triggers(services, jira, event, project) for project in projects)
         else None
     )
+
+
+def _typed(jira: Jira, markup: Markup) -> TypedCommand | None:
+    if not may_address_us(markup):
+        return None
+    return command_in(clean_markup(with_own_name(markup, jira.me.account or "")).text)
+
+
+def _in_description(jira: Jira, event: TicketChanged) -> TypedCommand | None:
+    return _typed(jira, event.description_when_new or "")
+
+
+def _may_be_a_reply(services: Services, event: Asked, changes: list[Change]) -> bool:
+    if not (isinstance(event, TicketCommented) and changes):
+        return False
+    return bool(question_before(changes[0], services.store.runs.of_change(changes[0].id), event.at))
+
+
+def _replied(conversation: Conversation) -> str:
+    """A comment with no command, while Fixbox's question is open."""
+    event, by = conversation.event, conversation.by
+    assert isinstance(event, TicketCommented)
+    words = clean_markup(event.body).text
+    if not words or is_for_someone_else(words) or conversation.restricted:
+        raise Refusal("It asks nothing of Fixbox.")
+    if conversation.people.may_ask(by):
+        return _answer(conversation, TypedCommand("fix", words))
+    if by.account != conversation.issue.reporter.account:
+        raise Refusal("Only a listed person or the reporter can answer Fixbox's question.")
+    tell_of_a_reply(
+        conversation.jira, conversation.people, conversation.issue, last_request(conversation.runs)
+    )
+    return "The reporter's reply waits for a listed person's word."
 
 
 def _triggers(services: Services, jira: Jira, event: TicketChanged, project: str) -> bool:
@@ -142,16 +198,35 @@ def _answer(conversation: Conversation, command: TypedCommand) -> str:
             # A stranger has one reply on a ticket, however often they try.
             _reply(conversation, by.account, inert_wiki(refusal))
         raise Refusal(f"Jira user {by.account} is in neither `jira.allowed_users` nor `jira.allowed_groups`.")
-    if command.verb not in VERBS or command.verb in ("help", "verify"):  # a ticket has no commits
+    command = understood(command, conversation.runs)
+    if command.verb.lower() in ("approve", "accept") and conversation.reporters_replies:
+        command = replace(command, verb="fix")
+    if command.verb not in (*VERBS, FREE_TEXT) or command.verb in (
+        "help",
+        "verify",
+    ):  # a ticket has no commits
         unknown = None if command.verb == "help" or conversation.restricted else monospace(command.verb[:40])
-        text = render("jira/help.txt", unknown=unknown, label=monospace(services.settings.jira.label))
+        text = render(
+            "jira/help.txt",
+            unknown=unknown,
+            nearest=command.verb != "verify" and nearest_verb(command.verb),
+            label=monospace(services.settings.jira.label),
+        )
         _reply(conversation, conversation.event.key, text)
         return "Answered with the list of commands."
     try:
-        return conversation.obey(command)
+        done = conversation.obey(command)
     except Refusal as refusal:
         _reply(conversation, conversation.event.key, inert_wiki(str(refusal)))
         raise
+    # Jira has no reactions, and these two change nothing in the status comment that anyone would notice.
+    if done.joins:
+        _reply(
+            conversation, conversation.event.key, "Noted. Nothing is pushed before the fixer has read that."
+        )
+    elif command.verb == "ask" and not done.repeated:
+        _reply(conversation, conversation.event.key, "Fixbox is reading the code, and will answer here.")
+    return done.summary
 
 
 def _reply(conversation: Conversation, cause: str, text: str) -> None:

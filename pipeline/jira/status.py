@@ -14,7 +14,7 @@ from pipeline.jira.following import look_up, save_ticket, ticket_of
 from pipeline.jira.markup.escaping import inert_jira, jira_block
 from pipeline.jira.markup.text import inert_wiki, monospace
 from pipeline.runs.change import Change
-from pipeline.runs.run import Run, current_run
+from pipeline.runs.run import Run, current_run, last_request
 from pipeline.runs.states import STOPPED, State
 from pipeline.services import Services
 from pipeline.store.jobs import Lease
@@ -65,6 +65,7 @@ def status_text(services: Services, change: Change, runs: list[Run]) -> str:
         change=change,
         gate=merge_gate(change),
         exact=exact,
+        paused=services.store.facts.paused,
         wording=wording,
         url=services.run_url(run.id),
         prose=lambda text: inert_wiki(clip(text or "", 3000)),
@@ -123,7 +124,7 @@ def _link_and_move(
 
 def _moments(change: Change, runs: list[Run]) -> Iterator[tuple[str, Run]]:
     """All that the change has been through, in order, since a workflow may allow no short cut."""
-    run = next((run for run in runs if run.published_at), runs[-1])
+    run = next((run for run in runs if run.published_at), last_request(runs))
     yield "start", run
     if run.published_at:
         yield "review", run

@@ -5,7 +5,7 @@ from typing import assert_never
 
 from pipeline.errors import Interrupted
 from pipeline.gates.merging import merge_gate, ready_to_merge
-from pipeline.ports import Behind, Forge, Merged, NotMerged, PullState
+from pipeline.ports import Behind, Enqueued, Forge, Merged, NotMerged, PullState
 from pipeline.requests.commands import Sender
 from pipeline.requests.decide import stop_runs
 from pipeline.requests.reopen import reopen
@@ -13,7 +13,7 @@ from pipeline.requests.start import add_run
 from pipeline.runs.change import Change
 from pipeline.runs.identifiers import now
 from pipeline.runs.request import Request
-from pipeline.runs.run import has_pushed
+from pipeline.runs.run import has_pushed, last_request
 from pipeline.runs.states import UNFINISHED, State
 from pipeline.runs.status import Ended, InReview, closed
 from pipeline.services import Services
@@ -61,13 +61,18 @@ def _merge(services: Services, lease: Lease, forge: Forge, change: Change, pull:
             gate, runs = merge_gate(edit.change), edit.runs()
             if not (gate and ready_to_merge(edit.change, runs)):
                 raise Interrupted("Someone has asked for more since the gate was read.")
-            edit.note(runs[-1], "audit", f"Merging {pull.head}, approved by {', '.join(gate.approvers)}.")
+            edit.note(
+                last_request(runs), "audit", f"Merging {pull.head}, approved by {', '.join(gate.approvers)}."
+            )
 
     result = NotMerged(_PAUSED) if store.facts.paused else forge.merge(change, pull, confirm)
     with store.edit(change.id, lease) as edit:
         match result:
             case Merged():
                 _finish(edit, _merged(result.reason))
+            case Enqueued():
+                edit.save_change(replace(edit.change, enqueued=pull.head))
+                _say_why_not(edit, result.reason)
             case Behind():
                 _rebase_first(edit, pull.head, result.tip)
             case NotMerged():

@@ -6,6 +6,7 @@ from functools import partial
 
 from pipeline.errors import FixboxError
 from pipeline.jobs.merge import follow_review
+from pipeline.jobs.outgoing_webhook import post_notices
 from pipeline.jobs.retrying import worth_retrying
 from pipeline.runs.change import Change
 from pipeline.runs.identifiers import now
@@ -23,6 +24,7 @@ def report(services: Services, lease: Lease) -> float | None:
     trouble: FixboxError | None = None
     reporters: list[Callable[[Change, Lease], None]] = [partial(follow_review, services)]
     reporters += [source.report for source in reversed(services.sources_of(change).values())]
+    reporters.append(partial(post_notices, services))
     for reporter in reporters:
         try:
             reporter(services.store.changes.get(change.id) or change, lease)
@@ -37,12 +39,13 @@ def report(services: Services, lease: Lease) -> float | None:
 
 
 def _expire(services: Services, lease: Lease) -> float | None:
-    """Closes what has waited too long at a gate. Returns the seconds until the next will have."""
+    """Closes what has waited too long at a gate. Returns the seconds until the next reminder or expiry."""
     with services.store.edit(lease.job.subject, lease) as edit:
         for run in edit.runs():
             if isinstance(run.status, OnHold):
-                if (left := (run.status.expires_at - now()).total_seconds()) > 0:
-                    return left
+                for moment in filter(None, (run.status.remind_at, run.status.expires_at)):
+                    if (left := (moment - now()).total_seconds()) > 0:
+                        return left
                 edit.move(run, closed("Nobody decided in time (`gates.expire_hours`); retry to run again."))
     return None
 

@@ -7,9 +7,11 @@ from datetime import timedelta
 from typing import assert_never
 
 from pipeline.errors import FixboxError, Interrupted, UsageError
+from pipeline.gates.notices import reminder_time
 from pipeline.jobs.causes import cause_of_error
 from pipeline.jobs.retrying import CRASHES, worth_retrying
 from pipeline.phases.active_run import ActiveRun, OutOfTime
+from pipeline.phases.answer import answer
 from pipeline.phases.fix import fix
 from pipeline.phases.kinds import kind_of
 from pipeline.phases.outcomes import Hold, Move, PhaseOutcome, Published, Stop, Verified, no_change
@@ -18,7 +20,18 @@ from pipeline.phases.prove import prove_and_publish
 from pipeline.phases.verify import prove_only
 from pipeline.runs.identifiers import now
 from pipeline.runs.states import HELD, UNFINISHED, WORKING, State
-from pipeline.runs.status import Ended, Failed, InReview, OnHold, Proved, Queued, Status, Working, closed
+from pipeline.runs.status import (
+    Answered,
+    Ended,
+    Failed,
+    InReview,
+    OnHold,
+    Proved,
+    Queued,
+    Status,
+    Working,
+    closed,
+)
 from pipeline.services import Services
 from pipeline.store.database import StoreUnavailable
 from pipeline.store.jobs import Lease
@@ -30,7 +43,7 @@ log = logging.getLogger(__name__)
 _PHASES: dict[State, tuple[str, Callable[[ActiveRun], PhaseOutcome]]] = {
     State.QUEUED: ("prepare", lambda _: Move(State.PREPARING)),
     State.PREPARING: ("prepare", prepare),
-    State.FIXING: ("fix", fix),
+    State.FIXING: ("fix", lambda active: (answer if kind_of(active.run).only_answers else fix)(active)),
     State.PROVING: (
         "prove",
         lambda active: (prove_and_publish if kind_of(active.run).pushes else prove_only)(active),
@@ -106,9 +119,17 @@ def _apply(active: ActiveRun, outcome: PhaseOutcome) -> None:
         case Hold():
             until = now() + timedelta(hours=active.policy.gates.expire_hours)
             reason = active.redacted(outcome.reason)
-            status = OnHold(state=outcome.state, reason=reason, holds=outcome.holds, expires_at=until)
+            status = OnHold(
+                state=outcome.state,
+                reason=reason,
+                holds=outcome.holds,
+                expires_at=until,
+                remind_at=reminder_time(now(), until),
+            )
         case Stop():
-            status = replace(outcome.ending, reason=active.redacted(outcome.ending.reason))
+            status = outcome.ending
+            if not isinstance(status, Answered):
+                status = replace(status, reason=active.redacted(status.reason))
         case Verified():
             status = Proved()
         case Published():

@@ -213,7 +213,10 @@ class ActiveRun:
         """Says what the run waits for, until its next step."""
         reason = self.redacted(trouble)
         if isinstance(self.run.status, Queued | Working) and reason != self.run.reason:
-            self.save(replace(self.run, status=replace(self.run.status, reason=reason)))
+            waiting = replace(self.run.status, reason=reason)
+            with self.edit() as edit:
+                self.run = edit.save(replace(self.run, status=waiting))
+                edit.schedule("report")
             self.note("progress", reason)
 
     def note(self, kind: EntryKind, text: str) -> None:

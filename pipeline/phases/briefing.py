@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from pipeline.phases.kinds import kind_of
 from pipeline.runs.run import Run
-from pipeline.untrusted.outgoing import clip
+from pipeline.runs.states import State
+from pipeline.untrusted.excerpts import useful_part
 from templates import render
 
 EARLIER_RUNS = 8
@@ -16,12 +17,13 @@ def briefing(run: Run, earlier: Sequence[Run]) -> str:
     reports = [each.request.report for each in (*earlier, run) if each.request.report]
     history = [
         {
-            "asked": clip(kind_of(each).what_was_asked(each), EARLIER_TEXT_LIMIT),
+            "asked": useful_part(kind_of(each).what_was_asked(each), EARLIER_TEXT_LIMIT),
             "by": each.request.by,
             "question": each.question,
             "plan": each.plan if not each.published_at else None,
+            "answered": each.state is State.ANSWERED,
             "published": each.published_at is not None,
-            "summary": clip(each.work.summary, EARLIER_TEXT_LIMIT),
+            "summary": useful_part(each.work.summary, EARLIER_TEXT_LIMIT),
         }
         for each in earlier[-EARLIER_RUNS:]
         if not kind_of(each).remakes_the_change and (each.work.summary or each.question or each.plan)

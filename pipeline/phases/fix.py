@@ -2,7 +2,9 @@
 
 from dataclasses import replace
 
+from pipeline.phases.account import FixersAccount, read_account
 from pipeline.phases.active_run import ActiveRun
+from pipeline.phases.answer import answered
 from pipeline.phases.assignment import engage_fixer, fixers_words, unfinished
 from pipeline.phases.installing import wait_for_install
 from pipeline.phases.journal import RunJournal
@@ -33,12 +35,20 @@ def fix(active: ActiveRun) -> PhaseOutcome:
         return wait_for_install(active, tree, fixers_words(active, attempt))
     if attempt.ending != "done":
         return back_to_the_weak_patch(active) or keep_patch(active, tree) or unfinished(active, attempt)
-    active.save(replace(active.run, work=replace(active.run.work, summary=fixers_words(active, attempt))))
+    _keep_account(active, read_account(fixers_words(active, attempt)))
+    if active.run.request.may_be_a_question and tree == active.mirror.tree(active.base):
+        return answered(active)
     complaint = _unresolved_conflict(active, tree) or (lint and "The patch fails the repository's `lint`.")
     if not complaint:
         return screen(active, tree)
     failed = Proof(verdict=Verdict.FAILING, reason=complaint, failures={"lint": lint} if lint else {})
     return keep_patch(active, tree) or try_again(active, failed)
+
+
+def _keep_account(active: ActiveRun, said: FixersAccount) -> None:
+    work = active.run.work
+    work = replace(work, summary=said.summary, subject=said.subject, replies=work.replies | said.replies)
+    active.save(replace(active.run, work=work))
 
 
 def _keep_left_out(active: ActiveRun, tree: str, found: list[LeftOut]) -> None:

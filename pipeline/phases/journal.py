@@ -8,6 +8,7 @@ from pipeline.environment.workspace import Workspace
 from pipeline.errors import Interrupted
 from pipeline.git.mirror import BadPatch
 from pipeline.phases.active_run import ActiveRun
+from pipeline.phases.steering import take_up_requests
 from pipeline.runs.evidence import Usage
 from pipeline.runs.identifiers import now
 from pipeline.runs.status import Working
@@ -28,6 +29,7 @@ class RunJournal:
 
     def checkpoint(self, state: bytes, usage: Usage) -> None:
         active = self._active
+        waited = active.run.reason is not None
         if isinstance(status := active.run.status, Working):  # whatever it waited for is back
             active.run = replace(active.run, status=Working(state=status.state))
         patch = None
@@ -38,6 +40,8 @@ class RunJournal:
             edit.attach(active.run, "checkpoint", state)
             if patch is not None:
                 edit.attach(active.run, "patch", patch)
+            if waited:
+                edit.schedule("report")
             if has_spent := usage != active.run.usage:
                 edit.note_progress()
             active.run = edit.save(replace(active.run, usage=usage), has_spent=has_spent)
@@ -70,4 +74,8 @@ class RunJournal:
         return self._active.seconds_left()
 
     def instructions(self) -> tuple[str, ...]:
-        return ()
+        active = self._active
+        take_up_requests(active)
+        additions = active.run.request.additions
+        active.run = replace(active.run, work=replace(active.run.work, heard=len(additions)))
+        return tuple(f"{each.by}:\n\n{each.text}" for each in additions)

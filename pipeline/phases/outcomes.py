@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from pipeline.runs.change import PullLink
-from pipeline.runs.status import Ended, Failed, HeldState, NoChange, WorkingState
+from pipeline.runs.status import Answered, Ended, Failed, HeldState, NoChange, WorkingState
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Hold:
 
 @dataclass(frozen=True)
 class Stop:
-    ending: NoChange | Failed | Ended
+    ending: NoChange | Failed | Answered | Ended
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from pipeline.phases.briefing import briefing
 from pipeline.phases.kinds import kind_of
 from pipeline.phases.objections import objection
 from pipeline.phases.outcomes import PhaseOutcome, Stop
+from pipeline.requests.report import with_context
 from pipeline.runs.run import Commits
 from pipeline.runs.states import State
 from pipeline.runs.status import cancelled
@@ -47,6 +48,7 @@ def _find_commits(active: ActiveRun) -> Stop | None:
     commits = Commits(base=base, policy=policy_commit, fork_point=fork_point, branch_head=head)
     branch = change.branch or valid_ref(resolved.policy.branch_format.format(change=change.slug))
     shared = change.shared or head not in (None, change.head)
+    _read_discussion(active)
     brief = replace(active.run.brief, text=briefing(active.run, earlier))
     with active.edit() as edit:
         edit.save_change(
@@ -54,3 +56,12 @@ def _find_commits(active: ActiveRun) -> Stop | None:
         )
         active.run = edit.save(replace(active.run, commits=commits, brief=brief))
     return None
+
+
+def _read_discussion(active: ActiveRun) -> None:
+    """A request that was made somewhere else is still about what reviewers have said."""
+    run, request = active.run, active.run.request
+    if request.discussion is not None or request.automatic or kind_of(run).remakes_the_change:
+        return
+    if context := active.forge.read_discussion(active.change, request.asked_at or run.created_at):
+        active.run = replace(run, request=with_context(replace(request, discussion=context.text), context))

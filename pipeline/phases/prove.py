@@ -6,10 +6,12 @@ from pipeline.gates.holding import publish_holds, why_held
 from pipeline.phases.active_run import ActiveRun
 from pipeline.phases.installing import go_on_installed, less_approved_dependencies
 from pipeline.phases.kinds import kind_of
+from pipeline.phases.objections import objection
 from pipeline.phases.outcomes import Hold, PhaseOutcome, Stop
-from pipeline.phases.publish import publish
+from pipeline.phases.publish import already_pushed, publish
 from pipeline.phases.relock import update_locks
 from pipeline.phases.screen import ask_for_a_stronger_proof, try_again
+from pipeline.phases.steering import steer
 from pipeline.proof.prove import prove
 from pipeline.runs.evidence import Verdict
 from pipeline.runs.states import State
@@ -31,12 +33,20 @@ def prove_and_publish(active: ActiveRun) -> PhaseOutcome:
         if outcome := ask_for_a_stronger_proof(active, proof):
             return outcome
         active.save(replace(active.run, proof=proof))
+    pushed = already_pushed(active)
+    if not pushed and (outcome := _why_not_yet(active, tree)):
+        return outcome
+    active.begin("publish")
+    return publish(active, tree, pushed=pushed)
+
+
+def _why_not_yet(active: ActiveRun, tree: str) -> PhaseOutcome | None:
+    if outcome := objection(active) or steer(active):
+        return outcome
     if reason := _why_cannot_push(active, tree):
         return Stop(NoChange(reason=reason, offered=True))
-    if holds := less_approved_dependencies(active, tree, publish_holds(active.run, active.policy.gates)):
-        return Hold(State.AWAITING_PUBLISH, why_held(active.run, holds), holds)
-    active.begin("publish")
-    return publish(active, tree)
+    holds = less_approved_dependencies(active, tree, publish_holds(active.run, active.policy.gates))
+    return Hold(State.AWAITING_PUBLISH, why_held(active.run, holds), holds) if holds else None
 
 
 def _why_cannot_push(active: ActiveRun, tree: str) -> str | None:

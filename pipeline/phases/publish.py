@@ -1,13 +1,13 @@
 """Committing, pushing and opening the pull request. Each part finds its own work done, if it is."""
 
 from dataclasses import replace
+from functools import partial
 
 from pipeline.gates.receipts import KEYS_TOPIC, SigningKey, statement
 from pipeline.git.mirror import BranchMoved, PushRefused
 from pipeline.phases.active_run import ActiveRun
-from pipeline.phases.describing import commit_message, summary, title
+from pipeline.phases.describing import commit_message, title
 from pipeline.phases.kinds import kind_of
-from pipeline.phases.objections import objection
 from pipeline.phases.outcomes import Move, PhaseOutcome, Published
 from pipeline.ports import Proposal
 from pipeline.runs.change import PullLink
@@ -16,10 +16,8 @@ from pipeline.runs.run import OwnCommit
 from pipeline.runs.states import State
 
 
-def publish(active: ActiveRun, tree: str) -> PhaseOutcome:
-    if not _already_pushed(active):
-        if stop := objection(active):
-            return stop
+def publish(active: ActiveRun, tree: str, *, pushed: bool) -> PhaseOutcome:
+    if not pushed:
         try:
             _push(active, tree)
         except PushRefused:
@@ -36,13 +34,13 @@ def publish(active: ActiveRun, tree: str) -> PhaseOutcome:
             return Move(State.PREPARING)
     assert active.run.commit
     active.run = replace(active.run, commit=replace(active.run.commit, pushed=True))
-    pull = active.change.pull or _open_pull(active)
+    pull = active.change.pull or _open_pull(active, tree)
     digest = active.mirror.digest(active.commits.fork_point, tree)
     same_heads = kind_of(active.run).heads_that_stay_approved(active, digest)
     return Published(pull, sign_receipt(active, tree), digest, same_heads)
 
 
-def _already_pushed(active: ActiveRun) -> bool:
+def already_pushed(active: ActiveRun) -> bool:
     ours, mirror = active.run.head, active.mirror
     if ours is None:
         return False
@@ -57,11 +55,14 @@ def _push(active: ActiveRun, tree: str) -> None:
     run, branch = active.run, active.change.branch_name
     when = run.commit.made_at if run.commit else now()
     parents = kind_of(run).parents(active)
-    head = active.mirror.commit(tree, parents, commit_message(active), active.forge.author(), when)
-    remote = active.forge.branch_remote(write=True)
+    head = active.mirror.commit(tree, parents, commit_message(active, tree), active.forge.author(), when)
+    if signer := active.forge.signer(active.change, active.policy):
+        active.progress("Having the commit signed")
+        head = signer.sign(head)
+    push = signer.push if signer else partial(active.mirror.push, active.forge.branch_remote(write=True))
     active.progress(f"Pushing {branch}")
     active.save(replace(active.run, commit=OwnCommit(sha=head, made_at=when)))
-    active.mirror.push(remote, head, branch, expected=run.branch_head or _abandoned_head(active))
+    push(head, branch, expected=run.branch_head or _abandoned_head(active))
 
 
 def _abandoned_head(active: ActiveRun) -> str | None:
@@ -73,11 +74,13 @@ def _abandoned_head(active: ActiveRun) -> str | None:
     return head if head in {*ours, active.run.head} else None
 
 
-def _open_pull(active: ActiveRun) -> PullLink | None:
+def _open_pull(active: ActiveRun, tree: str) -> PullLink | None:
     with active.edit(even_if_cancelled=True):
         pass  # a worker that was frozen past its lease stops here, and opens nothing
     run = active.run
-    proposal = Proposal(run, active.change, title(active), summary(active), active.services.run_url(run.id))
+    proposal = Proposal(
+        run, active.change, title(active, tree), active.policy, active.services.run_url(run.id)
+    )
     if (opened := active.forge.open_pull(proposal)) is None:
         return None
     link, state = opened

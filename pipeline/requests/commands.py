@@ -39,6 +39,9 @@ class Start:
     draft: Change
     request: Request
     only_if_idle: bool = False
+    images: tuple[bytes, ...] = ()
+    run_id: str | None = None
+    """Where the sender has already been told it."""
 
 
 @dataclass(frozen=True)
@@ -90,6 +93,8 @@ class Done:
     summary: str
     repeated: bool = False
     """The same cause had been acted on before, and nothing was done now."""
+    joins: str | None = None
+    """The run under way that will take the request up before it pushes anything."""
 
 
 def started(run: Run) -> Done:

@@ -13,12 +13,12 @@ from pipeline.runs.evidence import FlagName
 from pipeline.runs.identifiers import now
 from pipeline.runs.request import REPORT_LIMIT, Request
 from pipeline.runs.reviews import OPERATOR, Approval, Gate, MergeRules, Opinion, Reviews
-from pipeline.runs.run import Run
+from pipeline.runs.run import Run, last_request
 from pipeline.runs.states import HELD, UNFINISHED, State
 from pipeline.runs.status import OnHold, Working, cancelled, closed
 from pipeline.services import Services
 from pipeline.store.editing import Edit
-from pipeline.untrusted.incoming import clean_markdown
+from pipeline.untrusted.incoming import clean_plain
 
 
 def why_decided_elsewhere(services: Services, run: Run, change: Change, person: str, via: str) -> str | None:
@@ -102,7 +102,9 @@ def reject(edit: Edit, sender: Sender, run: Run) -> Done:
             edit.save_change(replace(edit.change, state="closed", closing_pull=True))
         stop_runs(edit, f"{sender.name} rejected the change.")
     edit.note(run, "audit", f"{sender.name} rejected this run.")
-    return Done(edit.move(run, closed(f"{sender.name} rejected it.")), f"Rejected run {run.id}.")
+    return Done(
+        edit.move(run, closed(f"{sender.name} rejected it.", by=sender.name)), f"Rejected run {run.id}."
+    )
 
 
 def request_changes(
@@ -113,7 +115,7 @@ def request_changes(
         raise Refusal("Fixbox only verifies this patch; ask its author for changes.")
     if len(command.words) > REPORT_LIMIT:
         raise Refusal(f"That is over {REPORT_LIMIT:,} characters; shorten it.")
-    wanted = clean_markdown(command.words)
+    wanted = clean_plain(command.words.strip())
     if not wanted.text.strip():
         raise Refusal("Say what should change.")
     for each in edit.runs():  # the same words from a second tab
@@ -155,7 +157,7 @@ def _object(edit: Edit, sender: Sender, run: Run) -> None:
 def cancel(edit: Edit, sender: Sender, named: str | None) -> Done:
     runs = [edit.run(named)] if named else edit.runs()
     if not (unfinished := [run for run in runs if run.state in UNFINISHED]):
-        raise Refusal(decisions.why_not_cancelled(runs[-1]))
+        raise Refusal(decisions.why_not_cancelled(last_request(runs)))
     spared = [] if named else [run for run in unfinished if decisions.asked_after(run, sender.at)]
     late = spared and f"Run {spared[0].id} was asked for after that was written; cancel again to stop it too."
     if spared == unfinished:
@@ -163,7 +165,9 @@ def cancel(edit: Edit, sender: Sender, named: str | None) -> Done:
     for run in unfinished:
         if run not in spared:
             edit.note(run, "audit", f"{sender.name} cancelled this run.")
-            stopped = edit.move(_remember(edit, sender, run), cancelled(f"{sender.name} cancelled it."))
+            stopped = edit.move(
+                _remember(edit, sender, run), cancelled(f"{sender.name} cancelled it.", by=sender.name)
+            )
     return Done(stopped, f"Cancelled. {late}" if late else "Cancelled.")
 
 

@@ -8,14 +8,18 @@ from functools import partial
 from pipeline.config.tightening import resolve_policy
 from pipeline.gates import limits
 from pipeline.gates.decisions import asked_after, why_not_retried
+from pipeline.gates.steering import can_join
 from pipeline.requests.commands import Done, Rebase, Refusal, Retry, Sender, Start, started
 from pipeline.runs.change import VERIFYING, Change
+from pipeline.runs.identifiers import new_id
 from pipeline.runs.request import Request
-from pipeline.runs.run import Run
+from pipeline.runs.run import Run, last_request
 from pipeline.runs.states import HELD, UNFINISHED, State
 from pipeline.runs.status import Queued, cancelled, closed
 from pipeline.services import Services
 from pipeline.store.editing import Edit
+from pipeline.store.records import AttachmentName
+from pipeline.untrusted.images import pack
 
 
 def next_turn(services: Services, change: Change, sender: Sender) -> datetime | None:
@@ -44,7 +48,13 @@ def start(edit: Edit, sender: Sender, command: Start, turn: datetime | None) -> 
         return done
     if edit.change.head is None:
         edit.save_change(replace(edit.change, title=command.draft.title))
-    return started(add_run(edit, sender, command.request, turn))
+    run = add_run(edit, sender, command.request, turn, command.run_id)
+    if command.images:
+        edit.attach(run, "screenshots", pack(command.images))
+    ahead = next(each for each in edit.runs() if each.state in UNFINISHED)
+    if ahead.id != run.id and ahead.commit is None and can_join(run, ahead):
+        return Done(run, f"Passed on to run {ahead.id}, which is under way.", joins=ahead.id)
+    return started(run)
 
 
 def _already_verifying(edit: Edit, sender: Sender, request: Request) -> Done | None:
@@ -67,12 +77,14 @@ def _already_verifying(edit: Edit, sender: Sender, request: Request) -> Done | N
 
 def retry(edit: Edit, sender: Sender, command: Retry, turn: datetime | None) -> Done:
     runs = edit.runs()
-    run = edit.run(command.run) if command.run else runs[-1]
+    run = edit.run(command.run) if command.run else last_request(runs)
     if reason := why_not_retried(run, edit.change, runs):
         raise Refusal(reason)
     if command.run is None and asked_after(run, sender.at):
         raise Refusal(f"Run {run.id} was asked for after that was written; retry again if you mean that one.")
-    return started(add_run(edit, sender, replace(run.request, by=sender.name, automatic=False), turn))
+    again = add_run(edit, sender, replace(run.request, by=sender.name, automatic=False), turn)
+    _copy(edit, "screenshots", run, again)
+    return started(again)
 
 
 def rebase(edit: Edit, sender: Sender, command: Rebase, turn: datetime | None) -> Done:
@@ -83,13 +95,15 @@ def rebase(edit: Edit, sender: Sender, command: Rebase, turn: datetime | None) -
     )
 
 
-def add_run(edit: Edit, sender: Sender, request: Request, turn: datetime | None = None) -> Run:
+def add_run(
+    edit: Edit, sender: Sender, request: Request, turn: datetime | None = None, id: str | None = None
+) -> Run:
     """A person's request takes the place of a run that waits at a gate. An automatic one waits behind it."""
     change, request = edit.change, replace(request, asked_at=sender.at)
     if not request.automatic:
         for held in edit.runs():
             if held.state in HELD:
-                edit.move(held, closed(f"{request.by} asked for a new run in its place."))
+                edit.move(held, closed(f"{request.by} asked for a new run in its place.", by=request.by))
         if change.head is None and request.by not in change.requesters:
             edit.save_change(replace(edit.change, requesters=(*change.requesters, request.by)))
         if request.kind == "fix" and _planner_has_asked(edit):
@@ -98,13 +112,20 @@ def add_run(edit: Edit, sender: Sender, request: Request, turn: datetime | None 
     if turn:
         reason = f"It waits until {turn:%H:%M} UTC, to keep within `budgets.runs_per_repository_hour`."
         waiting = Queued(reason=reason, not_before=turn)
-    run = Run(change=change.id, request=request, status=waiting)
+    run = Run(id=id or new_id(), change=change.id, request=request, status=waiting, told=())
     edit.add(run, sender.cause)
-    if request.revises and (patch := edit.attachment(edit.run(request.revises), "patch")):
-        edit.attach(run, "patch", patch)
+    if request.revises:
+        _copy(edit, "patch", edit.run(request.revises), run)
+        _copy(edit, "screenshots", edit.run(request.revises), run)
     return run
+
+
+def _copy(edit: Edit, name: AttachmentName, source: Run, to: Run) -> None:
+    if content := edit.attachment(source, name):
+        edit.attach(to, name, content)
 
 
 def _planner_has_asked(edit: Edit) -> bool:
     """Then the answer must not skip the plan that was wanted."""
-    return any(run.question and run.request.plan_first and not run.plan for run in edit.runs()[-1:])
+    run = last_request(runs) if (runs := edit.runs()) else None
+    return bool(run and run.question and run.request.plan_first and not run.plan)

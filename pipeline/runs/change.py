@@ -11,6 +11,8 @@ from pipeline.runs.reviews import Approval, Opinion, Reviews
 COMMAND_LINE = "cli"
 VERIFYING = "verify:"
 """Starts the subject of a pull request's verification, and the cause of one that nobody asked for."""
+ASKING = "ask:"
+"""Starts the subject of the questions asked on an issue, a pull request or a ticket."""
 
 
 @record
@@ -75,6 +77,8 @@ class Change:
     pull: PullLink | None = None
     verified_pull: PullLink | None = None
     """In place of `pull` on a change that only verifies, so that nothing takes it for ours."""
+    asked_on: int | None = None
+    """In place of `issue` and `pull` on a change that only answers questions."""
     options: Options = field(default_factory=Options)
     target: str | None = None
     branch: str | None = None
@@ -93,6 +97,8 @@ class Change:
     reviews: Reviews | None = None
     retargeted_at: datetime | None = None
     """A new target makes a new diff, so reviews from before this count for nothing."""
+    enqueued: str | None = None
+    """The head that Fixbox put in the merge queue. One that the queue turned down is not put there again."""
     closing_pull: bool = False
     created_at: datetime = field(default_factory=now)
 
@@ -100,6 +106,10 @@ class Change:
     def attended(self) -> bool:
         """A person's command drives it, with their keys and files, and they are watching."""
         return self.source == COMMAND_LINE
+
+    @property
+    def only_answers(self) -> bool:
+        return self.subject.startswith(ASKING)
 
     @property
     def from_fork(self) -> bool:

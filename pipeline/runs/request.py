@@ -15,9 +15,30 @@ class Omission:
     kind: str
     content: str
     """Still untrusted: it is for reviewers, never for a model."""
+    about: str = ""
+    """Whose or which it is. Unlike `content`, this may be shown in a comment."""
+    remedy: str = ""
+    """How to have it included."""
 
     def __str__(self) -> str:
         return f"{self.kind}: {self.content}"
+
+
+@record
+class Addition:
+    """What a writer said while the run was under way."""
+
+    by: str
+    text: str
+
+
+@record
+class NumberedThread:
+    """A review thread, and the number by which the fixer answers it."""
+
+    id: int
+    number: int
+    path: str
 
 
 @record
@@ -46,8 +67,17 @@ class Request:
     """The issue or ticket, cleaned, as it stood when `by` asked."""
     report_hash: str | None = None
     """Of the report's raw text, to notice a later edit."""
+    report_read_at: datetime | None = None
+    """A retry is asked for later than this."""
+    discussion: str | None = None
+    """The conversation on the change's pull request, or None if that has not been read."""
     instructions: str = ""
     """What this request adds: a command's words, a review, a build's log."""
+    may_be_a_question: bool = False
+    """It is free text, so a fixer may answer it and change nothing."""
+    additions: tuple[Addition, ...] = ()
+    screenshots: int = 0
+    """How many images are attached to the run."""
     dropped: tuple[Omission, ...] = ()
     revises: str | None = None
     """The held run whose plan or patch `instructions` are about. Work starts from its patch."""
@@ -55,8 +85,12 @@ class Request:
     on_pull: bool = False
     threads: tuple[int, ...] = ()
     """The review threads to answer."""
+    numbered_threads: tuple[NumberedThread, ...] = ()
+    """Those, and any other that the fixer was shown and may answer."""
     failed_head: str | None = None
     """The commit whose build is red."""
+    reads: str | None = None
+    """The ref that a question is about, if not the default branch."""
     verifies: Comparison | None = None
     comments: tuple[str, ...] = ()
     """The ticket's comments whose words are in it, by id."""

@@ -13,7 +13,7 @@ from pipeline.runs.record import record
 from pipeline.runs.request import Request
 from pipeline.runs.reviews import Approval, Gate
 from pipeline.runs.states import UNFINISHED, State
-from pipeline.runs.status import NoChange, Queued, Status
+from pipeline.runs.status import Ended, NoChange, Queued, Status
 
 PHASES = ("prepare", "fix", "prove", "publish")
 GATES = {State.AWAITING_PLAN: Gate.PLAN, State.AWAITING_PUBLISH: Gate.PUBLISH, State.IN_REVIEW: Gate.MERGE}
@@ -59,6 +59,12 @@ class Work:
     model: str | None = None
     attempt: int = 0
     summary: str = ""
+    subject: str = ""
+    """What the patch does, in a line, before it is put in the repository's style."""
+    replies: dict[int, str] = field(default_factory=dict)
+    """To review threads, by their numbers."""
+    heard: int = 0
+    """How many of the request's additions the fixer has been told."""
     rejected: Proof | None = None
     """Why the previous attempt failed."""
     weak_summary: str | None = None
@@ -117,6 +123,8 @@ class Run:
     """A comment has shown its plan or patch for a decision."""
     answered: bool = False
     """The review's threads have had their replies, and reviewers have been asked."""
+    told: tuple[str, ...] | None = None
+    """The notices that have gone out. None for a run from before there were any, whose end is old news."""
     usage: Usage = field(default_factory=Usage)
     seconds: dict[str, float] = field(default_factory=dict)
 
@@ -136,6 +144,14 @@ class Run:
     @property
     def question(self) -> str | None:
         return self.status.question if isinstance(self.status, NoChange) else None
+
+    @property
+    def asked_its_question_at(self) -> datetime | None:
+        return self.status.asked_at if isinstance(self.status, NoChange) else None
+
+    @property
+    def taken_up_by(self) -> str | None:
+        return self.status.taken_up_by if isinstance(self.status, Ended) else None
 
     @property
     def approved_plan(self) -> str | None:
@@ -184,7 +200,13 @@ def current_run(runs: Sequence[Run]) -> Run:
     for states in (UNFINISHED, {State.MERGED}):
         if found := next((run for run in runs if run.state in states), None):
             return found
-    return runs[-1]
+    return last_request(runs)
+
+
+def last_request(runs: Sequence[Run]) -> Run:
+    """The latest run that did work of its own on the change, or else the latest."""
+    own = [run for run in runs if not run.taken_up_by and run.state is not State.ANSWERED]
+    return (own or runs)[-1]
 
 
 def has_pushed(runs: Sequence[Run]) -> bool:

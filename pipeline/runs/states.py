@@ -15,6 +15,7 @@ class State(StrEnum):
     MERGED = "merged"
     CLOSED = "closed"
     VERIFIED = "verified"
+    ANSWERED = "answered"
     NO_CHANGE = "no_change"
     FAILED = "failed"
     CANCELLED = "cancelled"
@@ -30,10 +31,10 @@ UNFINISHED = WORKING | HELD
 STOPPED = frozenset({State.CLOSED, State.NO_CHANGE, State.FAILED, State.CANCELLED})
 
 _MOVES = {
-    State.QUEUED: {State.PREPARING, *STOPPED},
+    State.QUEUED: {State.PREPARING, State.SUPERSEDED, *STOPPED},
     State.PREPARING: {State.AWAITING_PLAN, State.FIXING, State.PROVING, State.AWAITING_PUBLISH, *STOPPED},
     State.AWAITING_PLAN: {State.FIXING, State.CLOSED, State.CANCELLED},
-    State.FIXING: {State.PROVING, State.AWAITING_PUBLISH, *STOPPED},
+    State.FIXING: {State.PROVING, State.AWAITING_PUBLISH, State.ANSWERED, *STOPPED},
     State.PROVING: {
         State.PREPARING,
         State.FIXING,

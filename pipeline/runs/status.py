@@ -56,6 +56,7 @@ class OnHold:
     expires_at: datetime
     holds: tuple[str, ...] = ()
     """What a person is asked to accept at the publish gate."""
+    remind_at: datetime | None = None
     shown_at: dict[int, datetime] = field(default_factory=dict)
     """When each issue or pull request was shown the plan or patch. No earlier comment decides it."""
 
@@ -74,6 +75,8 @@ class NoChange:
     question: str | None = None
     offered: bool = False
     """The patch is sound but could not be pushed, so it is shown for a person to apply."""
+    asked_at: datetime | None = None
+    """Only a comment written since can be a reply to the question."""
 
 
 @record
@@ -94,19 +97,34 @@ class Proved:
 
 
 @record
+class Answered:
+    """A question has its answer, which is the run's `work.summary`."""
+
+    state: Literal[State.ANSWERED] = State.ANSWERED
+    reason: str | None = None
+    places: tuple[tuple[str, int], ...] = ()
+    """The files and lines that it names, where they exist in the commit that was read."""
+
+
+@record
 class Ended:
     state: Literal[State.SUPERSEDED, State.MERGED, State.CLOSED, State.CANCELLED]
     reason: str
+    by: str | None = None
+    """The person whose command ended it."""
+    taken_up_by: str | None = None
+    """The run that was already under way, and was given this one's request."""
 
 
 Status = Annotated[
-    Queued | Working | OnHold | InReview | NoChange | Failed | Proved | Ended, Field(discriminator="state")
+    Queued | Working | OnHold | InReview | NoChange | Failed | Proved | Answered | Ended,
+    Field(discriminator="state"),
 ]
 
 
-def closed(reason: str) -> Ended:
-    return Ended(state=State.CLOSED, reason=reason)
+def closed(reason: str, *, by: str | None = None) -> Ended:
+    return Ended(state=State.CLOSED, reason=reason, by=by)
 
 
-def cancelled(reason: str) -> Ended:
-    return Ended(state=State.CANCELLED, reason=reason)
+def cancelled(reason: str, *, by: str | None = None) -> Ended:
+    return Ended(state=State.CANCELLED, reason=reason, by=by)

@@ -138,6 +138,16 @@ class Deliveries:
         with self._database.read() as connection:
             return [Delivery(**found._asdict()) for found in connection.execute(query)]
 
+    def any_pending(self, repository: str, since: float, until: float) -> bool:
+        """Whether one that arrived in that time, and may be about this repository, is yet to be acted on."""
+        query = select(deliveries.c.id).where(
+            deliveries.c.received_at.between(since, until),
+            deliveries.c.state == "pending",
+            (deliveries.c.repository == repository) | deliveries.c.repository.is_(None),
+        )
+        with self._database.read() as connection:
+            return connection.execute(query.limit(1)).first() is not None
+
     def counts(self) -> list[tuple[str, str, int]]:
         by = (deliveries.c.source, deliveries.c.state)
         with self._database.read() as connection:

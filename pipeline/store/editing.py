@@ -71,6 +71,8 @@ class Edit:
             self.detach(run, "checkpoint")
         if not (run.state in WORKING and state in WORKING):
             self._look_again()
+        elif run.state is State.QUEUED or run.reason:  # people were told that it waits
+            self.schedule("report")
         self.note_progress()
         return moved
 

@@ -10,7 +10,9 @@ from pipeline.runs.change import Change
 from pipeline.runs.run import Run
 from pipeline.runs.states import State
 
-AttachmentName = Literal["patch", "setup_patch", "weak_patch", "checkpoint", "receipt", "comments"]
+AttachmentName = Literal[
+    "patch", "setup_patch", "weak_patch", "checkpoint", "receipt", "comments", "screenshots"
+]
 EntryKind = Literal["state", "audit", "progress", "thought", "command", "output"]
 
 _RUN, _CHANGE = TypeAdapter(Run), TypeAdapter(Change)

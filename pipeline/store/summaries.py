@@ -15,7 +15,7 @@ from pipeline.store.tables import changes, runs, summaries
 
 DAY = 86_400
 _BATCH = 500
-_UNCONCLUDED = {*WORKING, State.AWAITING_PLAN, State.VERIFIED}
+_UNCONCLUDED = {*WORKING, State.AWAITING_PLAN, State.VERIFIED, State.ANSWERED}
 
 
 def repository_key(repository: Repository) -> str:
@@ -59,7 +59,7 @@ def summary_row(run: Run, change: Change) -> dict[str, Any]:
         "verdict": run.proof.verdict.value if run.proof else None,
         "cause": cause.value if cause else None,
         "model": storable(run.work.model or "")[:200],
-        "concluded": concluded and run.state != "answered",
+        "concluded": concluded and not run.taken_up_by,
         "wait_ms": max(round((run.published_at.timestamp() - asked) * 1000), 0) if run.published_at else None,
         "cost_usd": run.usage.cost_usd,
         "tokens": run.usage.input_tokens + run.usage.output_tokens,

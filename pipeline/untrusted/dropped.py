@@ -7,29 +7,42 @@ from pipeline.untrusted.invisible import describe, reveal_invisible
 
 _MOST_ITEMS = 50
 _MOST_CHARACTERS = 500
+_REMEDY = "write it as visible text, or in backticks"
 
 
 @dataclass(frozen=True)
 class Cleaned:
     text: str
     dropped: tuple[Omission, ...] = ()
+    links: tuple[str, ...] = ()
+    """The addresses behind its links, which are not in `text`."""
+    images: tuple[str, ...] = ()
+
+
+def excerpt(content: str) -> str:
+    """Enough of it, in a line, for a reviewer to see what it was."""
+    line = " ".join(content.split())
+    return reveal_invisible(line if len(line) <= _MOST_CHARACTERS else line[:_MOST_CHARACTERS] + "…")
 
 
 class Dropped:
     def __init__(self) -> None:
         self.invisible: list[str] = []
+        self.images: list[str] = []
+        self._links: list[str] = []
         self._items: dict[Omission, None] = {}
 
     def add(self, kind: str, content: str) -> None:
-        content = " ".join(content.split())
-        if len(content) > _MOST_CHARACTERS:
-            content = content[:_MOST_CHARACTERS] + "…"
-        if content:
-            self._items[Omission(kind=kind, content=reveal_invisible(content))] = None
+        if content := excerpt(content):
+            self._items[Omission(kind=kind, content=content, remedy=_REMEDY)] = None
+
+    def link(self, address: str) -> None:
+        self._links.append(address)
+        self.add("link address", address)
 
     def beside(self, text: str) -> Cleaned:
         self.add("invisible characters", describe(self.invisible))
         items = list(self._items)
         if len(items) > _MOST_ITEMS:
             items[_MOST_ITEMS:] = [Omission(kind="more", content=f"{len(items) - _MOST_ITEMS} further items")]
-        return Cleaned(text, tuple(items))
+        return Cleaned(text, tuple(items), tuple(self._links), tuple(self.images))

@@ -74,6 +74,10 @@ class _Reader(Rewriter):
         return self.dropped.beside("".join(parts).strip())
 
     def code(self, token: Token) -> str:
+        if token.meta.get("too_deep"):
+            self.dropped.add("text nested too deeply", token.content)
+            # Markup in there may hide what follows, so that is taken as hidden too.
+            return "[nested too deeply to read]" + "<!--" * ("<" in token.content)
         if token.type == "code_block" and self._after_unused_footnote:
             self.dropped.add("unused footnote", token.content)
             return ""
@@ -110,12 +114,12 @@ class _Reader(Rewriter):
             case "html_inline":
                 return token.content
             case "image":
-                self._link(token, "src")
+                self.dropped.images.append(self._link(token, "src"))
                 if token.content.lower() != "image":
                     self.dropped.add("image text", token.content)
                 return "[image]"
             case "link_open" if token.markup != "autolink":
-                self.dropped.add("link address", self._link(token, "href"))
+                self.dropped.link(self._link(token, "href"))
         return "" if token.tag == "a" else token.markup
 
     def _link(self, token: Token, attribute: str) -> str:

@@ -10,11 +10,15 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:  # slow to import, and plain text needs none of it
     from markdown_it import MarkdownIt
+    from markdown_it.rules_block import StateBlock
     from markdown_it.rules_inline import StateInline
     from markdown_it.token import Token
 
 MOST_CHARACTERS = 262_144
 """The longest text that is parsed; a forge stores no longer body."""
+
+DEEPEST = 64
+"""Quotes and lists inside one another; a list and its item count as two."""
 
 _TAG = re.compile(
     r"""<[A-Za-z][A-Za-z0-9-]*+"""
@@ -47,11 +51,26 @@ def _inline_html(state: StateInline, silent: bool) -> bool:
     return True
 
 
+def _too_deep(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    """At its own limit, the library passes over the rest of the document in silence."""
+    if state.level < DEEPEST:
+        return False
+    line = start + 1
+    while line < end and (state.isEmpty(line) or state.sCount[line] >= state.blkIndent):
+        line += 1
+    token = state.push("code_block", "code", 0)
+    token.content, token.meta = state.getLines(start, line, state.blkIndent, True), {"too_deep": True}
+    state.line = line
+    return True
+
+
 @cache
 def parser(*, html: bool) -> MarkdownIt:
     from markdown_it import MarkdownIt
 
-    markdown = MarkdownIt("commonmark", {"html": html}).enable(["table", "strikethrough"])
+    markdown = MarkdownIt("commonmark", {"html": html, "maxNesting": DEEPEST + 3})
+    markdown.enable(["table", "strikethrough"])
+    markdown.block.ruler.before("table", "too_deep", _too_deep)
     markdown.disable("text_join")
     # A link that the forge refuses to follow still hides its address and title.
     markdown.validateLink = lambda url: True  # type: ignore[method-assign]

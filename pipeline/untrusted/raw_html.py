@@ -1,4 +1,4 @@
-"""What a browser shows of the HTML inside Markdown, in one pass that never looks back."""
+"""What a browser shows of the HTML inside Markdown, in time that grows only with its length."""
 
 import html
 import re
@@ -13,6 +13,7 @@ _PIECE = re.compile(
     r"|(?P<text><?[^<]*+)",
     re.DOTALL,
 )
+_SOURCE = re.compile(r"""\ssrc=["']?([^\s"']+)""", re.IGNORECASE)
 _ENTITY = re.compile(r"&(?:#[0-9]{1,8}|#[xX][0-9a-fA-F]{1,8}|[A-Za-z][A-Za-z0-9]{1,31});")
 
 
@@ -22,6 +23,11 @@ def _names(names: str) -> frozenset[str]:
 
 _SHOWN_AS_TYPED = _names("title textarea style xmp iframe noembed noframes script plaintext")
 _CONTENT_UNSEEN = _names("svg math noscript template rp video audio object canvas datalist")
+_TALKED_ABOUT = _CONTENT_UNSEEN | _names(
+    "article aside body button dialog embed fieldset footer form head header html input label link main "
+    "menu meta nav option progress section select slot time track"
+)
+"""Elements that people name in a sentence, as in "the <canvas> stays blank"."""
 _BREAKS = _names("br p div li tr hr h1 h2 h3 h4 h5 h6 dt dd details summary")
 _CODE = _names("code tt kbd samp")
 _FORMATTING = _names(
@@ -39,7 +45,9 @@ def visible_text(source: str, dropped: Dropped) -> str:
     unseen: list[str] = []
     hidden_by: list[str] = []
     quotes = 0
-    for piece in _PIECE.finditer(source):
+    pieces = list(_PIECE.finditer(source))
+    last_closed = {piece["name"].lower(): piece.start() for piece in pieces if piece["closing"]}
+    for piece in pieces:
         name = (piece["name"] or "").lower()
         text = ""
         if piece["text"] is not None:
@@ -48,6 +56,10 @@ def visible_text(source: str, dropped: Dropped) -> str:
             dropped.add("HTML comment", piece["comment"] or piece["declaration"] or "")
         elif name in _SHOWN_AS_TYPED and not piece["attributes"].strip():
             text = piece.group()
+        elif name in _TALKED_ABOUT and last_closed.get(name, -1) < piece.start() and _in_a_sentence(piece):
+            text = f"<{name}>"
+            if piece["attributes"].strip(" /"):
+                dropped.add("HTML tag", decode_entities(piece.group()))
         elif name in _CONTENT_UNSEEN:
             if not piece["closing"]:
                 hidden_by.append(name)
@@ -58,11 +70,19 @@ def visible_text(source: str, dropped: Dropped) -> str:
             text = "\n\n"
         else:
             text = _stand_in(name)
+            if name == "img" and (address := _SOURCE.search(piece["attributes"])) and not hidden_by:
+                dropped.images.append(decode_entities(address[1]))
             if piece["attributes"].strip(" /") or not (text or name in _FORMATTING):
                 dropped.add("HTML tag", decode_entities(piece.group()))
         (unseen if hidden_by else shown).append(text.replace("\n", "\n> ") if quotes else text)
     dropped.add("hidden HTML", "".join(unseen))
     return "".join(shown)
+
+
+def _in_a_sentence(tag: re.Match[str]) -> bool:
+    """With words, and no markup, after it on its line; or at the end of a line of words."""
+    before, after = tag.string[tag.start() - 1 : tag.start()], tag.string[tag.end() : tag.end() + 1]
+    return after not in ("<", "\n") or (after == "\n" and before == " ")
 
 
 def _stand_in(name: str) -> str:

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pipeline.errors import UsageError
-from pipeline.untrusted.commands import TypedCommand, parse_command
+from pipeline.untrusted.commands import FREE_TEXT, TypedCommand, nearest_verb, parse_command
 from pipeline.untrusted.incoming import clean_markdown, clean_plain
 
 SMUGGLED = "".join(chr(0xE0000 + ord(letter)) for letter in "SECRET")
@@ -110,7 +110,16 @@ def test_a_comment_is_dropped_whatever_follows_it(inside, after):
         ("  /FixBox APPROVE\r\n", TypedCommand("approve")),
         ("\t    /fixbox approve.", TypedCommand("approve")),
         ("/fixbox", TypedCommand("help")),
-        ("/fixbox Frobnicate it", TypedCommand("Frobnicate", "it")),
+        ("/fixbox Frobnicate", TypedCommand("Frobnicate")),
+        ("/fixbox fxi the total", TypedCommand("fxi", "the total")),
+        ("/fixbox improve the total", TypedCommand(FREE_TEXT, "improve the total")),
+        ("/fixbox: why?", TypedCommand(FREE_TEXT, "why?")),
+        ("@Our-App approve please", TypedCommand("approve", "please")),
+        ("@our-app[bot], fix the total", TypedCommand("fix", "the total")),
+        ("@our-app reject negative prices", TypedCommand(FREE_TEXT, "reject negative prices")),
+        ("@our-app\n\nMend it.", TypedCommand(FREE_TEXT, "Mend it.")),
+        ("@our-app-2 fix", None),
+        ("Ask @our-app fix", None),
         (
             "Thanks!\r\n/fixbox fix use UTC\r\n\r\n```\r\nx\r\n```",
             TypedCommand("fix", "use UTC\n\n```\nx\n```", "Thanks!"),
@@ -132,5 +141,12 @@ def test_a_comment_is_dropped_whatever_follows_it(inside, after):
     ],
 )
 def test_commands(comment, command):
-    assert parse_command(comment) == command
-    assert parse_command(clean_markdown(comment.strip()).text) == command
+    assert parse_command(comment, "our-app") == command
+    assert parse_command(clean_markdown(comment.strip()).text, "our-app") == command
+
+
+@pytest.mark.parametrize(
+    ("typed", "nearest"), [("aprove", "approve"), ("FXI", "fix"), ("stop", "cancel"), ("frobnicate", None)]
+)
+def test_a_mistyped_command_has_a_nearest_one(typed, nearest):
+    assert nearest_verb(typed) == nearest

@@ -28,7 +28,7 @@ class Access:
         self.full_name = grant.full_name
         return grant.token
 
-    def get(self, path: str, **query: Any) -> Any:
+    def get(self, path: str, /, **query: Any) -> Any:
         return self.call(lambda api, root: api.get(root + path, **query))
 
     def send(self, verb: str, path: str, body: dict[str, Any] | None = None) -> Any:
@@ -36,6 +36,15 @@ class Access:
 
     def all(self, path: str, inside: str | None = None, **query: Any) -> list[Any]:
         return self.call(lambda api, root: list(api.pages(root + path, inside, **query)))
+
+    def graphql(self, query: str, **variables: Any) -> Any:
+        """The query is given `$owner` and `$name`, and what it finds in that repository is returned."""
+
+        def ask(api: GitHubApi, root: str) -> Any:
+            owner, name = root.split("/")[2:]
+            return api.graphql(query, owner=owner, name=name, **variables)["repository"]
+
+        return self.call(ask)
 
     def call(self, request: Callable[[GitHubApi, str], T]) -> T:
         """A refusal or a redirect has no effect, so even a write is safe to send again."""

@@ -46,16 +46,18 @@ class GitHubApi:
             api_version=API_VERSION,
         ).requester
 
-    def get(self, path: str, **query: Any) -> Any:
+    def get(self, path: str, /, **query: Any) -> Any:
         return self.request("GET", path, query=query).data
 
     def send(self, verb: str, path: str, body: dict[str, Any] | None = None) -> Any:
         return self.request(verb, path, body=body).data
 
-    def pages(self, path: str, inside: str | None = None, **query: Any) -> Iterator[Any]:
+    def pages(
+        self, path: str, inside: str | None = None, *, html: bool = False, **query: Any
+    ) -> Iterator[Any]:
         query = {"per_page": 100, **query}
         while True:
-            reply = self.request("GET", path, query=query)
+            reply = self.request("GET", path, query=query, html=html)
             yield from reply.data[inside] if inside else reply.data
             following = re.search(r'<([^>]*)>;\s*rel="next"', reply.headers.get("link", ""))
             if following is None:
@@ -69,12 +71,15 @@ class GitHubApi:
         for error in reply.data.get("errors") or ():
             if error.get("type") in ("RATE_LIMITED", "RATE_LIMIT"):
                 raise _rate_limited(reply)
-            kind = NotFound if error.get("type") == "NOT_FOUND" else FixboxError
-            raise kind(f"GitHub could not answer a query: {error.get('message')}")
+            said = f"GitHub could not answer a query: {error.get('message')}"
+            raise NotFound(said) if error.get("type") == "NOT_FOUND" else GitHubRefused(said, status=422)
         return reply.data["data"]
 
-    def request(self, verb: str, path: str, *, query: Any = None, body: Any = None) -> ApiReply:
-        headers = {"Accept": "application/vnd.github+json"}
+    def request(
+        self, verb: str, path: str, *, query: Any = None, body: Any = None, html: bool = False
+    ) -> ApiReply:
+        """With `html`, bodies come as GitHub renders them too."""
+        headers = {"Accept": "application/vnd.github.full+json" if html else "application/vnd.github+json"}
         try:
             status, received, text = self._requester.requestJson(verb, path, query, headers, body)
         except requests.RequestException as error:

@@ -45,7 +45,9 @@ class GitHub:
         if not is_repository_name(full_name):
             raise UsageError(f"{full_name!r} is not a GitHub repository; write it as OWNER/NAME.")
         target = Target(full_name, installation_id, repository_id)
-        return RepositoryClient(Access(self._settings, target, self._token or self._tokens), self._login)
+        return RepositoryClient(
+            Access(self._settings, target, self._token or self._tokens), lambda: self.login
+        )
 
     @cached_property
     def slug(self) -> str:
@@ -60,7 +62,7 @@ class GitHub:
                 # The App's own JWT may not read users, and a private server shows them to no stranger.
                 usable = next((each for each in self.installations() if not each.suspended), None)
                 api = self._tokens.listing(usable.id) if usable else GitHubApi(self._settings, None)
-                user = api.get("/users/" + quote(self._login()))
+                user = api.get("/users/" + quote(self.login))
             email = f"{user['id']}+{user['login']}@users.noreply.{self._settings.github.host}"
             self._identity = Account(user["login"], email)
         return self._identity
@@ -100,5 +102,6 @@ class GitHub:
             if payload is not None:
                 yield MissedDelivery(delivery_id, guid, event, at, payload)
 
-    def _login(self) -> str:
+    @property
+    def login(self) -> str:
         return f"{self.slug}[bot]" if self.is_app else self.identity().login

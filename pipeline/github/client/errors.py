@@ -37,3 +37,7 @@ class HeadMoved(FixboxError):
 
 class NotMergeable(FixboxError):
     """A conflict, a branch rule or a merge queue stands in the way of the merge."""
+
+
+REFUSALS = (NotFound, Forbidden, GitHubRefused)
+"""What an older server, or an App with fewer permissions, answers to a request that Fixbox can do without."""

@@ -1,22 +1,24 @@
 """Issues, and the conversation on an issue or a pull request."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from datetime import datetime
 from typing import Any, TypeVar
 
+from pipeline.errors import FixboxError
 from pipeline.github.client.access import Access
-from pipeline.github.client.api import fit, write_once
+from pipeline.github.client.api import GitHubApi, fit, write_once
 from pipeline.github.client.errors import NotFound
-from pipeline.github.client.records import DELETED_USER, Comment, Issue, IssueEdit
+from pipeline.github.client.records import DELETED_USER, Comment, Issue, IssueEdit, Json
 
 C = TypeVar("C", bound=Comment)
 
 _EDITS = """
 lastEditedAt
-editor { login }
-timelineItems(last: 1, itemTypes: [RENAMED_TITLE_EVENT]) {
-  nodes { ... on RenamedTitleEvent { createdAt actor { login } } }
+editor { __typename login }
+userContentEdits(first: 20) { nodes { editedAt editor { __typename login } } }
+timelineItems(last: 20, itemTypes: [RENAMED_TITLE_EVENT]) {
+  nodes { ... on RenamedTitleEvent { createdAt actor { __typename login } } }
 }
 """
 EDITS_QUERY = """
@@ -37,31 +39,48 @@ class Issues:
         return Issue.read(self._access.get(f"/issues/{number}"))
 
     def last_edits(self, number: int) -> list[IssueEdit]:
-        """The last edit of the body and the last of the title, oldest first.
+        """The latest edits of the body and of the title, oldest first.
 
         Empty on a server that has no GraphQL endpoint.
         """
-
-        def ask(api: Any, root: str) -> Any:
-            owner, name = root.split("/")[2:]
-            return api.graphql(EDITS_QUERY, owner=owner, name=name, number=number)
-
         try:
-            item = self._access.call(ask)["repository"]["issueOrPullRequest"]
+            item = self._access.graphql(EDITS_QUERY, number=number)["issueOrPullRequest"]
         except NotFound:
             self.get(number)
             return []
         found = [(each["createdAt"], each["actor"]) for each in item["timelineItems"]["nodes"]]
         found.append((item["lastEditedAt"], item["editor"]))
-        edits = [
-            IssueEdit(datetime.fromisoformat(at), who["login"] if who else DELETED_USER)
-            for at, who in found
-            if at
+        # Newest first, and the last of all is the text that it was opened with.
+        revisions = (item.get("userContentEdits") or {}).get("nodes") or []
+        found += [
+            (each["editedAt"], each["editor"]) for each in revisions[: -1 if len(revisions) < 20 else None]
         ]
-        return sorted(edits, key=lambda edit: edit.at)
+        edits = [IssueEdit(datetime.fromisoformat(at), _login(who)) for at, who in found if at]
+        return sorted(set(edits), key=lambda edit: edit.at)
 
     def comments(self, number: int) -> list[Comment]:
         return [Comment.read(each) for each in self._access.all(f"/issues/{number}/comments")]
+
+    def as_html(self, number: int, *, is_pull: bool) -> str:
+        """All of its text as GitHub renders it, where a private upload has a signed address."""
+
+        def ask(api: GitHubApi, root: str) -> list[Any]:
+            lists = [
+                f"issues/{number}/comments",
+                *[f"pulls/{number}/{each}" for each in ("comments", "reviews") if is_pull],
+            ]
+            said = [each for path in lists for each in api.pages(f"{root}/{path}", html=True)]
+            return [api.request("GET", f"{root}/issues/{number}", html=True).data, *said]
+
+        return "\n".join(each.get("body_html") or "" for each in self._access.call(ask))
+
+    def acknowledge(self, path: str) -> None:
+        """Reacts with 👀 to the issue or comment at this path. The work goes on whatever comes of that."""
+        with suppress(FixboxError):
+            self._access.send("POST", f"/{path}/reactions", {"content": "eyes"})
+
+    def add_labels(self, number: int, labels: Sequence[str]) -> None:
+        self._access.send("POST", f"/issues/{number}/labels", {"labels": list(labels)})
 
     def own_comment(self, number: int, marker: str) -> Comment | None:
         login = self._own_login()
@@ -86,6 +105,11 @@ class Issues:
         return write_once(
             lambda: Comment.read(self._access.send(verb, f"/issues/{path}", {"body": text})), look_for_text
         )
+
+
+def _login(actor: Json | None) -> str:
+    """GraphQL names a bot without its suffix, and a person may well have that name."""
+    return actor["login"] + "[bot]" * (actor.get("__typename") == "Bot") if actor else DELETED_USER
 
 
 def marked(marker: str, body: str) -> str:

@@ -1,17 +1,41 @@
 """Pull requests, their reviews, and merging."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 from pipeline.errors import TryLater
 from pipeline.github.client.access import Access
 from pipeline.github.client.api import fit, write_once
-from pipeline.github.client.errors import Forbidden, GitHubRefused, HeadMoved, NotFound, NotMergeable
+from pipeline.github.client.errors import REFUSALS, GitHubRefused, HeadMoved, NotMergeable
 from pipeline.github.client.issues import find_marked, marked
 from pipeline.github.client.records import InlineComment, MergeMethod, PullRequest, RepositoryInfo, Review
 
 MAX_REVIEWERS = 15
 TITLE_LENGTH = 256
+
+THREADS_QUERY = """
+query($owner: String!, $name: String!, $number: Int!, $after: String) {
+  repository(owner: $owner, name: $name) {
+    pullRequest(number: $number) {
+      reviewThreads(first: 100, after: $after) {
+        nodes { isResolved comments(first: 1) { nodes { fullDatabaseId } } }
+        pageInfo { hasNextPage endCursor }
+      }
+    }
+  }
+}
+"""
+QUEUED_QUERY = """
+query($owner: String!, $name: String!, $number: Int!) {
+  repository(owner: $owner, name: $name) { pullRequest(number: $number) { isInMergeQueue } }
+}
+"""
+ENQUEUE_MUTATION = """
+mutation($id: ID!, $head: GitObjectID!) {
+  enqueuePullRequest(input: {pullRequestId: $id, expectedHeadOid: $head}) { mergeQueueEntry { id } }
+}
+"""
 
 
 class Pulls:
@@ -38,9 +62,9 @@ class Pulls:
         return max(ours, key=lambda each: (each.is_open, each.number), default=None)
 
     def ensure(
-        self, *, branch: str, base: str, title: str, body: str, head: str | None = None
+        self, *, branch: str, base: str, title: str, body: str, head: str | None = None, draft: bool = False
     ) -> PullRequest:
-        """Opens it ready for review. One that exists is returned as it is, even if a person closed it,
+        """One that exists is returned as it is, even if a person closed it,
         unless they closed it on a commit other than `head`."""
 
         def look() -> PullRequest | None:
@@ -49,13 +73,24 @@ class Pulls:
 
         if existing := look():
             return existing
-        request = {"head": branch, "base": base, "title": title[:TITLE_LENGTH], "body": fit(body)}
+        request: dict[str, Any] = {
+            "head": branch,
+            "base": base,
+            "title": title[:TITLE_LENGTH],
+            "body": fit(body),
+        }
+        request |= {"draft": True} if draft else {}
         try:
             return write_once(lambda: PullRequest.read(self._access.send("POST", "/pulls", request)), look)
         except GitHubRefused as error:
+            if draft and "Draft pull requests are not supported" in str(error):
+                return self.ensure(branch=branch, base=base, title=title, body=body, head=head)
             if "head is invalid" in str(error) or "already exists" in str(error):
                 raise TryLater(f"GitHub has not caught up with {branch} yet; try again shortly.") from None
             raise
+
+    def describe(self, number: int, body: str) -> None:
+        self._access.send("PATCH", f"/pulls/{number}", {"body": fit(body)})
 
     def close(self, number: int) -> PullRequest:
         def look() -> PullRequest | None:
@@ -80,7 +115,7 @@ class Pulls:
         }
         try:
             self._access.send("POST", f"/pulls/{number}/requested_reviewers", request)
-        except (GitHubRefused, Forbidden, NotFound):
+        except REFUSALS:
             return [name for name in wanted if len(wanted) > 1 and self.request_reviewers(number, [name])]
         return wanted
 
@@ -93,6 +128,34 @@ class Pulls:
         # A review's own listing gives positions in the diff, not lines in the file.
         listed = map(InlineComment.read, self._access.all(f"/pulls/{number}/comments"))
         return [each for each in listed if review_id in (None, each.review_id)]
+
+    def resolved_threads(self, number: int) -> set[int]:
+        """Each by its first comment. Empty on a server that will not say."""
+        resolved: set[int] = set()
+        page = {"hasNextPage": True, "endCursor": None}
+        with suppress(*REFUSALS):
+            while page["hasNextPage"]:
+                found = self._access.graphql(THREADS_QUERY, number=number, after=page["endCursor"])
+                threads = found["pullRequest"]["reviewThreads"]
+                firsts = (each["comments"]["nodes"] for each in threads["nodes"] if each["isResolved"])
+                resolved |= {int(first["fullDatabaseId"]) for nodes in firsts for first in nodes}
+                page = threads["pageInfo"]
+        return resolved
+
+    def is_enqueued(self, number: int) -> bool:
+        return bool(self._access.graphql(QUEUED_QUERY, number=number)["pullRequest"]["isInMergeQueue"])
+
+    def enqueue(self, pull: PullRequest, sha: str) -> None:
+        """Puts exactly `sha` in the merge queue, or raises `NotMergeable`."""
+        try:
+            write_once(
+                lambda: self._access.call(
+                    lambda api, _: api.graphql(ENQUEUE_MUTATION, id=pull.node_id, head=sha)
+                ),
+                lambda: self.is_enqueued(pull.number) or None,
+            )
+        except GitHubRefused as error:
+            raise NotMergeable(str(error).removeprefix("GitHub could not answer a query: ")) from None
 
     def ensure_reply(self, number: int, thread_id: int, marker: str, body: str) -> InlineComment:
         def look() -> InlineComment | None:

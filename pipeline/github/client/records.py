@@ -82,6 +82,7 @@ class Issue:
     url: str
     is_open: bool
     is_pull: bool
+    created_at: datetime
 
     @classmethod
     def read(cls, data: Json) -> Self:
@@ -93,6 +94,7 @@ class Issue:
             url=data["html_url"],
             is_open=data["state"] == "open",
             is_pull=bool(data.get("pull_request")),
+            created_at=datetime.fromisoformat(data["created_at"]),
         )
 
 
@@ -133,6 +135,12 @@ class InlineComment(Comment):
     path: str
     line: int | None
     diff_hunk: str
+    lines: tuple[int, int] | None
+    """At the pull request's head. None if they have changed since."""
+    original_lines: tuple[int, int] | None
+    """In `original_commit`. None for a comment on the whole file."""
+    original_commit: str | None
+    on_removed_lines: bool
 
     @classmethod
     def read(cls, data: Json, **more: Any) -> Self:
@@ -143,6 +151,10 @@ class InlineComment(Comment):
             path=data["path"],
             line=data.get("line") or data.get("original_line"),
             diff_hunk=data.get("diff_hunk") or "",
+            lines=_range(data, ""),
+            original_lines=_range(data, "original_") or _range(data, ""),
+            original_commit=data.get("original_commit_id"),
+            on_removed_lines=data.get("side") == "LEFT",
         )
 
 
@@ -165,6 +177,8 @@ class PullRequest:
     base_sha: str
     """Where the target stood when GitHub last compared them. It stays put once this is closed."""
     is_fork: bool
+    is_draft: bool
+    node_id: str
 
     @classmethod
     def read(cls, data: Json) -> Self:
@@ -184,6 +198,8 @@ class PullRequest:
             base_branch=data["base"]["ref"],
             base_sha=data["base"]["sha"],
             is_fork=(data["head"].get("repo") or {}).get("id") != data["base"]["repo"]["id"],
+            is_draft=bool(data.get("draft")),
+            node_id=data.get("node_id", ""),
         )
 
 
@@ -280,6 +296,17 @@ class JobLog:
 def is_repository_name(name: str) -> bool:
     """Whether it is OWNER/NAME, and so safe in a URL and in a path."""
     return re.fullmatch(r"\w[\w.-]{0,99}/(?!\.\.?$)[\w.-]{1,100}", name, re.ASCII) is not None
+
+
+def is_login(name: str) -> bool:
+    """Whether it can be a person's, and so is safe after an @. Our other names for people hold a space."""
+    return re.fullmatch(r"[A-Za-z0-9][\w-]{0,38}", name, re.ASCII) is not None
+
+
+def _range(data: Json, prefix: str) -> tuple[int, int] | None:
+    if data.get("subject_type") == "file" or not (last := data.get(f"{prefix}line")):
+        return None
+    return min(data.get(f"{prefix}start_line") or last, last), last
 
 
 def _author(data: Json) -> str:

@@ -6,10 +6,11 @@ from urllib.parse import quote
 from pipeline.git.mirror import Remote
 from pipeline.github.client.access import Access
 from pipeline.github.client.checks import Checks
-from pipeline.github.client.errors import Forbidden, GitHubRefused, NotFound
+from pipeline.github.client.errors import REFUSALS
+from pipeline.github.client.git_data import GitData
 from pipeline.github.client.issues import Issues
 from pipeline.github.client.pulls import Pulls
-from pipeline.github.client.records import RepositoryInfo
+from pipeline.github.client.records import Json, RepositoryInfo
 
 
 class RepositoryClient:
@@ -18,6 +19,7 @@ class RepositoryClient:
         self.issues = Issues(access, own_login)
         self.pulls = Pulls(access, own_login)
         self.checks = Checks(access)
+        self.git = GitData(access)
 
     def info(self) -> RepositoryInfo:
         return RepositoryInfo.read(self._access.get(""))
@@ -29,11 +31,31 @@ class RepositoryClient:
 
     def can_write(self, login: str) -> bool:
         """Asks GitHub now. An outage raises `TryLater`, and any other failure is a no."""
-        if not login or login.endswith("[bot]"):
-            return False
-        try:
-            answer = self._access.get(f"/collaborators/{quote(login, safe='')}/permission")
-        except (NotFound, Forbidden, GitHubRefused):
-            return False
-        writes = ("admin", "maintain", "write")
+        answer, writes = self._permission(login), ("admin", "maintain", "write")
         return answer.get("permission") in writes or answer.get("role_name") in writes
+
+    def user_id(self, login: str) -> int | None:
+        return (self._permission(login).get("user") or {}).get("id")
+
+    def _permission(self, login: str) -> Json:
+        if not login or login.endswith("[bot]"):
+            return {}
+        try:
+            return dict(self._access.get(f"/collaborators/{quote(login, safe='')}/permission"))
+        except REFUSALS:
+            return {}
+
+    def rules(self, branch: str) -> set[str]:
+        """The types of the rules that rulesets put on a branch, which need not exist yet."""
+        try:
+            return {rule["type"] for rule in self._access.all(f"/rules/branches/{quote(branch, safe='')}")}
+        except REFUSALS:
+            return set()
+
+    def recent_authors(self, commit: str, path: str | None) -> list[str]:
+        """The logins behind the latest commits to a file, or to any."""
+        try:
+            listed = self._access.get("/commits", sha=commit, per_page=20, **({"path": path} if path else {}))
+        except REFUSALS:
+            return []
+        return [login for each in listed if (login := (each.get("author") or {}).get("login"))]

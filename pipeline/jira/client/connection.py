@@ -1,6 +1,7 @@
 """Jira Cloud and Data Center, through version 2 of the REST API. Every write is safe to repeat."""
 
 import hashlib
+import re
 from collections.abc import Iterator
 from datetime import datetime
 from functools import cached_property
@@ -14,7 +15,10 @@ from pipeline.errors import FixboxError
 from pipeline.jira.client.api import JiraApi, JiraRefused
 from pipeline.jira.client.records import Attachment, History, JiraComment, JiraIssue, Model, Transition, User
 
-_FIELDS = "summary,description,project,status,labels,components,assignee,creator,security,attachment,created"
+_FIELDS = (
+    "summary,description,project,status,labels,components,assignee,creator,reporter,security,"
+    "attachment,created"
+)
 _INTERNAL = [{"key": "sd.public.comment", "value": {"internal": True}}]
 _PAGE = 100
 
@@ -56,7 +60,11 @@ class Jira:
 
     def search(self, jql: str) -> Iterator[JiraIssue]:
         """Each comes with its history and comments."""
-        query = {"jql": jql, "fields": "labels,assignee,creator,created,comment", "expand": "changelog"}
+        query = {
+            "jql": jql,
+            "fields": "summary,description,labels,assignee,creator,created,comment",
+            "expand": "changelog",
+        }
         found = self._cloud_search(query) if self.is_cloud else self._pages("search", "issues", **query)
         return (self._with_all_pages(_read(JiraIssue, issue)) for issue in found)
 
@@ -86,8 +94,16 @@ class Jira:
         return found.written if found and self._shows(found, text) else None
 
     def _marked(self, issue: JiraIssue, marker: str) -> JiraComment | None:
-        ours = (comment for comment in self.comments(issue) if self.is_me(comment.author.account))
-        return next((comment for comment in ours if f"fixbox {marker} " in _last_line(comment)), None)
+        return next((comment for comment in self.comments(issue) if self.has_marker(comment, marker)), None)
+
+    def has_marker(self, comment: JiraComment, marker: str) -> bool:
+        return self.is_me(comment.author.account) and f"fixbox {marker} " in _last_line(comment)
+
+    def mention(self, account: str) -> str:
+        """Empty for a name that could break out of the brackets."""
+        if not re.fullmatch(r"[\w.@:+-]+", account):
+            return ""
+        return f"[~accountid:{account}]" if self.is_cloud else f"[~{account}]"
 
     def _shows(self, comment: JiraComment, text: str) -> bool:
         # Cloud stores a document and hands back markup of its own, so the bodies cannot be compared.

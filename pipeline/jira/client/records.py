@@ -131,6 +131,7 @@ class JiraIssue(JiraModel):
     components: tuple[Named, ...] = Field((), validation_alias=AliasPath("fields", "components"))
     assignee: User = Field(User(), validation_alias=AliasPath("fields", "assignee"))
     creator: User = Field(User(), validation_alias=AliasPath("fields", "creator"))
+    reporter: User = Field(User(), validation_alias=AliasPath("fields", "reporter"))
     security: dict[str, Any] | None = Field(None, validation_alias=AliasPath("fields", "security"))
     attachments: tuple[Attachment, ...] = Field((), validation_alias=AliasPath("fields", "attachment"))
     created: AwareDatetime | None = Field(None, validation_alias=AliasPath("fields", "created"))

@@ -2,8 +2,7 @@
 
 import json
 import re
-
-from markdown_it.token import Token
+from typing import TYPE_CHECKING, Any
 
 from pipeline.errors import UsageError
 from pipeline.jira.events import Markup
@@ -14,9 +13,13 @@ from pipeline.untrusted.commands import TypedCommand, parse_command
 from pipeline.untrusted.dropped import Cleaned, Dropped
 from pipeline.untrusted.markdown import MOST_CHARACTERS, parser
 
+if TYPE_CHECKING:  # slow to import
+    from markdown_it.token import Token
+
+_OWN_NAME = "fixbox"
 # With more words on its line, a monospace verdict is only being talked about.
 _MONOSPACE_COMMAND = re.compile(
-    r"^ *+`(?=/fixbox (?:fix|plan)\b|/fixbox\b[^`\n]*+`[ .!]*+$)([^`\n]++)`", re.IGNORECASE | re.MULTILINE
+    r"^ *+`(?=/fixbox (?:fix|plan|ask)\b|/fixbox\b[^`\n]*+`[ .!]*+$)([^`\n]++)`", re.IGNORECASE | re.MULTILINE
 )
 
 
@@ -36,7 +39,29 @@ def clean_markup(markup: Markup) -> Cleaned:
 
 def command_in(cleaned: str) -> TypedCommand | None:
     """Our comments show commands in monospace, and Jira's editor keeps that when one is pasted."""
-    return parse_command(cleaned) or parse_command(_MONOSPACE_COMMAND.sub(r"\1", cleaned))
+    return parse_command(cleaned, _OWN_NAME) or parse_command(_MONOSPACE_COMMAND.sub(r"\1", cleaned))
+
+
+def may_address_us(markup: Markup) -> bool:
+    return re.search(r'/fixbox|\[~|"mention"', as_source(markup), re.IGNORECASE) is not None
+
+
+def with_own_name(markup: Markup, account: str) -> Markup:
+    """Every other mention reads as `@someone`."""
+    if isinstance(markup, str):
+        return re.sub(
+            rf"\[~(?:accountid:)?{re.escape(account)}\]", f"@{_OWN_NAME}", markup, flags=re.IGNORECASE
+        )
+
+    def named(node: dict[str, Any]) -> dict[str, Any]:
+        ours = (
+            node.get("type") == "mention"
+            and isinstance(node.get("attrs"), dict)
+            and node["attrs"].get("id") == account
+        )
+        return {"type": "text", "text": f"@{_OWN_NAME}"} if ours else node
+
+    return dict(json.loads(json.dumps(markup), object_hook=named))
 
 
 def inert_wiki(markdown: str) -> str:
@@ -62,7 +87,7 @@ def monospace(text: str) -> str:
     return "{{" + inert_jira(" ".join(text.split())) + "}}" if text.strip() else ""
 
 
-def _inline(inline: Token) -> str:
+def _inline(inline: "Token") -> str:
     written, prose, address = [], "", ""
     for token in inline.children or ():
         if token.type == "code_inline":

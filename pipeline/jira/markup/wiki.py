@@ -19,7 +19,10 @@ _MACRO = re.compile(
 )
 _INLINE = re.compile(
     r"\\(?P<escaped>[-{}\[\]!|*_+^~?#])"
-    r"|\{\{(?P<code>(?:\\[{}]|[^{}\n])++)\}\}"
+    # Jira's editor sets markup off from its neighbours with braces: {{{}code{}}}, {*}bold{*}.
+    r"|\{\{\{\}(?P<guarded>[^\n]{1,500}?)\{\}\}\}"
+    r"|\{\{(?:\{\})?(?P<code>(?:\\[{}]|[^{}\n])++)(?:\{\})?\}\}"
+    r"|\{(?P<emphasis>[-*_+^~]|\?\?)\}"
     r"|\[(?P<link>[^\[\]\n]++)\]"
     r"|!(?P<image>[^\s!|][^!|\n]*+)(?:\|(?P<options>[^!\n]*+))?!"
     r"|(?P<line_break>(?<!\S)\\\\(?!\S))"
@@ -134,8 +137,8 @@ class _WikiReader:
 
     def _inline(self, text: str, bar: str | None = None) -> str:
         def convert(piece: re.Match[str]) -> str:
-            if piece["code"]:
-                return spanned(self._inline(piece["code"]))
+            if code := piece["code"] or piece["guarded"]:
+                return spanned(self._inline(code))
             if piece["link"]:
                 return self._link(piece["link"])
             if piece["image"] and _IMAGE.search(piece["image"]):
@@ -143,7 +146,7 @@ class _WikiReader:
                 return "[image]"
             if piece["line_break"]:
                 return "\n"
-            return piece["escaped"] or (piece["bar"] and bar) or piece.group()
+            return piece["escaped"] or piece["emphasis"] or (piece["bar"] and bar) or piece.group()
 
         return _INLINE.sub(convert, text)
 

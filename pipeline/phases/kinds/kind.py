@@ -14,14 +14,13 @@ from pipeline.runs.states import State
 
 class RunKind:
     name: str
-    commit_title: str
-    """For a commit that follows another."""
     remakes_the_change = False
     """It stands on the target, and its patch is the whole change again: no news for a fixer or a reviewer."""
     answers_a_review = False
     """Whoever asked is asked to review the result."""
     pushes = True
-    """If not, it has no branch and no fixer: it finds its own commits, and ends with their proof."""
+    """If not, it has no branch: it finds its own commits, and ends with their proof or an answer."""
+    only_answers = False
     active: type[ActiveRun] = ActiveRun
 
     def prepare(self, active: ActiveRun) -> PhaseOutcome:
@@ -42,11 +41,23 @@ class RunKind:
 
     def what_was_asked(self, run: Run) -> str:
         """As a later run's fixer is told it."""
-        return run.request.instructions
+        return "\n\n".join(filter(None, [run.request.instructions, *(e.text for e in run.request.additions)]))
 
-    def commit_words(self, active: ActiveRun, summary: str) -> tuple[str | None, str]:
-        """The commit's title, or None for the change's own, and its body."""
-        return self.commit_title if active.commits.branch_head else None, summary
+    def subject(self, active: ActiveRun) -> str:
+        return active.run.work.subject
+
+    def own_title(self, active: ActiveRun) -> str:
+        """Set for a commit whose title follows no repository's style."""
+        return ""
+
+    def commit_body(self, active: ActiveRun) -> str:
+        return active.run.work.summary
+
+    def requesters(self, active: ActiveRun) -> list[str]:
+        """Whom the commit credits."""
+        request = active.run.request
+        asked = [] if request.automatic else [request.by]
+        return list(dict.fromkeys([*asked, *(each.by for each in request.additions)]))
 
     def parents(self, active: ActiveRun) -> list[str]:
         return [active.base]

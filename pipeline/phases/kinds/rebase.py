@@ -7,7 +7,7 @@ from pipeline.phases.kinds.kind import RunKind
 from pipeline.phases.outcomes import Move, PhaseOutcome, no_change
 from pipeline.phases.screen import screen
 from pipeline.runs.evidence import FlagName
-from pipeline.runs.run import ScreenedPatch
+from pipeline.runs.run import Run, ScreenedPatch
 from pipeline.runs.states import State
 from templates import render
 
@@ -47,17 +47,28 @@ class RebaseKind(RunKind):
             patch = ScreenedPatch(digest=digest, accepted=accepted)
             active.run = edit.save(replace(active.run, patch=patch, approvals=approvals, work=work))
 
-    def _story_so_far(self, active: ActiveRun) -> str:
-        runs = [run for run in active.other_runs() if run.published_at and run.request.kind != self.name]
-        return "\n\n".join(dict.fromkeys(run.work.summary for run in runs))
+    def _commits_so_far(self, active: ActiveRun) -> list[Run]:
+        return [run for run in active.other_runs() if run.published_at and run.request.kind != self.name]
 
-    def commit_words(self, active: ActiveRun, summary: str) -> tuple[str | None, str]:
-        change, by_fixer = active.change, active.run.work.fixer is not None
-        if change.shared:
-            return f"Merge {change.target}", summary if by_fixer else ""
-        if by_fixer and not change.confidential:  # the commits that told the story are being replaced
-            return None, f"{self._story_so_far(active)}\n\n{summary}"
-        return None, summary
+    def _story_so_far(self, active: ActiveRun) -> str:
+        return "\n\n".join(dict.fromkeys(run.work.summary for run in self._commits_so_far(active)))
+
+    def subject(self, active: ActiveRun) -> str:
+        return next((run.work.subject for run in self._commits_so_far(active)), "")
+
+    def own_title(self, active: ActiveRun) -> str:
+        return f"Merge {active.change.target}" if active.change.shared else ""
+
+    def commit_body(self, active: ActiveRun) -> str:
+        summary, by_fixer = active.run.work.summary, active.run.work.fixer is not None
+        if active.change.shared:
+            return summary if by_fixer else ""
+        # The commits that told the story are being replaced.
+        return f"{self._story_so_far(active)}\n\n{summary}" if by_fixer else summary
+
+    def requesters(self, active: ActiveRun) -> list[str]:
+        runs = [] if active.change.shared else self._commits_so_far(active)
+        return list(dict.fromkeys(run.request.by for run in runs if not run.request.automatic))
 
     def parents(self, active: ActiveRun) -> list[str]:
         head = active.commits.branch_head

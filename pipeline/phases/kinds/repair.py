@@ -27,7 +27,6 @@ _NO_LINTER = " No linter ran; if that is what failed, set `lint` in .fixbox.toml
 
 class RepairKind(RunKind):
     name = "repair"
-    commit_title = "Repair the build"
 
     def without_a_fixer(self, active: ActiveRun) -> PhaseOutcome | None:
         request, head = active.run.request, active.commits.branch_head

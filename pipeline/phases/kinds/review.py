@@ -5,5 +5,4 @@ from pipeline.phases.kinds.kind import RunKind
 
 class ReviewKind(RunKind):
     name = "review"
-    commit_title = "Address the review"
     answers_a_review = True

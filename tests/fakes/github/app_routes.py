@@ -1,4 +1,4 @@
-"""The API outside any one repository: the App, its tokens and deliveries, users, and GraphQL."""
+"""The API outside any one repository: the App, its tokens and deliveries, and users."""
 
 import secrets
 from datetime import UTC, datetime
@@ -130,22 +130,3 @@ def list_own_repositories(hub, request, installation_id):
         return shapes.repository(repository) | {"permissions": rights}
 
     return request.page(_visible(request, _installation(hub, installation_id)), with_rights, "repositories")
-
-
-@api("POST /graphql", "token")
-def graphql(hub, request):
-    """Knows one query: when an issue's or pull request's text was last edited."""
-    query, variables = request.needs("query", "variables")
-    assert "lastEditedAt" in query, f"The fake does not know this query: {query}"
-    repository = hub.find(f"{variables['owner']}/{variables['name']}")
-    readable = repository and (not repository.private or auth.reaches(request.caller, repository))
-    if not readable or (subject := repository.subjects.get(variables["number"])) is None:
-        return {"data": None, "errors": [{"type": "NOT_FOUND", "message": "Could not resolve to an issue."}]}
-    edited_at, editor = subject.body_edit or (None, None)
-    renames = [{"createdAt": at, "actor": {"login": by}} for at, by in filter(None, [subject.title_edit])]
-    item = {
-        "lastEditedAt": edited_at,
-        "editor": editor and {"login": editor},
-        "timelineItems": {"nodes": renames},
-    }
-    return {"data": {"repository": {"issueOrPullRequest": item}}}

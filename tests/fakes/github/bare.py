@@ -32,6 +32,7 @@ while read -r old new ref; do
   case " $PROTECTED " in *" $ref "*)
     echo "error: GH006: Protected branch update failed for $ref." >&2; exit 1 ;;
   esac
+  [ -z "$REFUSE_UNSIGNED" ] || { echo "error: GH013: Commits must have verified signatures." >&2; exit 1; }
   [ -n "$REFUSE_WORKFLOWS" ] || continue
   case $new in *[!0]*) ;; *) continue ;; esac
   file=$(git log -m --format= --name-only "$new" --not --all -- .github/workflows | grep -m1 .) || continue
@@ -52,12 +53,14 @@ class Bare:
         (path / "hooks/pre-receive").write_text(PRE_RECEIVE)
         (path / "hooks/pre-receive").chmod(0o755)
 
-    def run(self, *args, stdin=b""):
+    def run(self, *args, stdin=b"", env=None):
         command = ["git", "--git-dir", str(self.path), *map(str, args)]
-        return subprocess.run(command, input=stdin, capture_output=True, env=GIT_ENV, cwd=self.path)
+        return subprocess.run(
+            command, input=stdin, capture_output=True, env=GIT_ENV | (env or {}), cwd=self.path
+        )
 
-    def git(self, *args, stdin=b""):
-        result = self.run(*args, stdin=stdin)
+    def git(self, *args, stdin=b"", env=None):
+        result = self.run(*args, stdin=stdin, env=env)
         assert result.returncode == 0, f"git {args}: {result.stderr.decode()}"
         return result.stdout.decode(errors="replace").strip()
 

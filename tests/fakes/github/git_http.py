@@ -37,6 +37,8 @@ def serve_git(hub, request, name, endpoint):
         "HTTP_CONTENT_ENCODING": request.headers.get("Content-Encoding", ""),
         "PROTECTED": " ".join(f"refs/heads/{branch}" for branch in repository.protected),
     }
+    if "required_signatures" in repository.rules_on("*"):
+        env["REFUSE_UNSIGNED"] = "1"
     if pushing and caller.permissions.get("workflows") != "write":
         env["REFUSE_WORKFLOWS"] = "a GitHub App" if caller.installation else "a Personal Access Token"
     with hub.lock if pushing else nullcontext():

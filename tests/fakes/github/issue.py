@@ -7,6 +7,7 @@ from tests.fakes.github.state import locked
 from tests.fakes.github.wire import invalid, now
 
 STATUS_MARKER = "<!-- fixbox:status -->"
+NOTICE_MARKERS = ("<!-- fixbox:notice:", "<!-- fixbox:answer:")
 
 
 def check_body(body):
@@ -26,6 +27,7 @@ class Comment:
     updated_at: str = field(default_factory=now)
     history: list = field(default_factory=list, repr=False)
     """Its earlier bodies."""
+    reactions: list = field(default_factory=list, repr=False)
 
     @property
     def hub(self):
@@ -61,7 +63,7 @@ class Issue:
         self.labels = []
         self.comments = []
         self.created_at = self.updated_at = now()
-        self.body_edit = self.title_edit = None
+        self.body_edits, self.title_edits, self.reactions = [], [], []
         self._last = {}
         repository.subjects[self.number] = self
 
@@ -81,8 +83,19 @@ class Issue:
 
     @property
     def replies(self):
-        """The text of Fixbox's other comments."""
-        return [each.body for each in self.bot_comments if not each.body.startswith(STATUS_MARKER)]
+        """The text of Fixbox's comments that are neither its status nor notices."""
+        return [
+            each.body
+            for each in self.bot_comments
+            if not each.body.startswith((STATUS_MARKER, *NOTICE_MARKERS))
+        ]
+
+    @property
+    def notices(self):
+        """What Fixbox posted so that someone is notified, answers included, less the markers."""
+        return [
+            each.body.partition("\n")[2] for each in self.bot_comments if each.body.startswith(NOTICE_MARKERS)
+        ]
 
     def label(self, name="fixbox", *, by="maintainer"):
         """Applying a label that is already there takes it off first, as a person would have to."""
@@ -99,9 +112,11 @@ class Issue:
     def edit(self, *, title=None, body=None, by=None):
         by, changes = by or self.author, {}
         if title not in (None, self.title):
-            changes["title"], self.title, self.title_edit = {"from": self.title}, title, (now(), by)
+            changes["title"], self.title = {"from": self.title}, title
+            self.title_edits.append((now(), by))
         if body not in (None, self.body):
-            changes["body"], self.body, self.body_edit = {"from": self.body or ""}, body, (now(), by)
+            changes["body"], self.body = {"from": self.body or ""}, body
+            self.body_edits.append((now(), by))
         self.emit("edited", by, changes=changes)
 
     @locked

@@ -8,6 +8,7 @@ from tests.fakes.github.issue import Issue, check_body
 from tests.fakes.github.state import locked
 from tests.fakes.github.wire import Refusal, now
 
+QUEUE = "github-merge-queue[bot]"
 CLOSING = re.compile(r"(?i)\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?\s+(?:\S*#|\S+/issues/)(\d+)")
 
 
@@ -39,10 +40,13 @@ class InlineComment:
     id: int
     author: str
     path: str
-    line: int
+    line: int | range
+    """A range is inclusive of its `stop`, as people count lines."""
     body: str
     parent: "InlineComment | None" = field(default=None, repr=False)
     created_at: str = field(default_factory=now)
+    resolved: bool = False
+    reactions: list = field(default_factory=list, repr=False)
 
     @property
     def replies(self):
@@ -57,6 +61,9 @@ class InlineComment:
 
 class Pull(Issue):
     is_pull = True
+    draft = False
+    group = None
+    """The head of its merge group, while it is in the merge queue."""
     undecided_merges = 0
     """How many merges are refused because GitHub has yet to work out whether it can."""
 
@@ -137,9 +144,12 @@ class Pull(Issue):
             raise Refusal(409, "Head branch was modified. Review and try the merge again.")
         if method not in repository.merge_methods:
             raise Refusal(405, f"{method.title()} merges are not allowed on this repository.")
-        for name in repository.required_checks if self.base == repository.default_branch else ():
-            if not repository.passed(name, self.head):
-                raise Refusal(405, f'Required status check "{name}" is expected.')
+        if problem := self.why_blocked():
+            raise Refusal(405, problem)
+        if "merge_queue" in repository.rules_on(self.base) and not self.group:
+            raise Refusal(
+                405, "Repository rule violations found\n\nChanges must be made through the merge queue"
+            )
         self.base_sha = repository.branches[self.base]
         messages = repository.bare.git("log", "--format=%B", f"{self.base_sha}..{self.head}")
         self.merge_commit = self._commit(tree, self.head if method == "merge" else None)
@@ -153,11 +163,37 @@ class Pull(Issue):
                     closed.close(by=by)
         return self.merge_commit
 
+    def why_blocked(self):
+        repository = self.repository
+        if self.draft:
+            return "Pull Request is still a draft"
+        for name in repository.required_checks if self.base == repository.default_branch else ():
+            if not repository.passed(name, self.head):
+                return f'Required status check "{name}" is expected.'
+        if "required_signatures" in repository.rules_on(self.base) and not repository.signed.issuperset(
+            self.commits
+        ):
+            return "Commits must have verified signatures."
+        return None
+
+    @locked
+    def mark_ready(self, *, by="maintainer"):
+        self.draft = False
+        self.emit("ready_for_review", by)
+
+    @locked
+    def leave_queue(self):
+        """The queue merges it if the group has its required checks, and otherwise turns it out."""
+        if all(self.repository.passed(name, self.group) for name in self.repository.required_checks):
+            self.merge(by=QUEUE)
+        self.group = None
+        self.emit("dequeued", QUEUE, reason="MERGE" if self.merged else "CI_FAILURE")
+
     @locked
     def enqueue(self, *, by="maintainer"):
         """Puts it in the merge queue, and returns the merge group's head."""
         base = self.repository.branches[self.base]
-        head = self._commit(self.merged_tree(), self.head)
+        head = self.group = self._commit(self.merged_tree(), self.head)
         ref = f"refs/heads/gh-readonly-queue/{self.base}/pr-{self.number}-{base}"
         self.repository.bare.git("update-ref", ref, head)
         self.repository.refs_moved(by)

@@ -1,5 +1,7 @@
 """A repository, and what people do to it."""
 
+import uuid
+
 from tests.fakes.github import shapes
 from tests.fakes.github.bare import Bare
 from tests.fakes.github.builds import Builds
@@ -35,6 +37,11 @@ class Repository(Builds):
         self.required_checks = []
         self.protected = set()
         self.rulesets = False
+        self.rules = {}
+        """The types of further rules, by branch, or under "*" for all."""
+        self.signed = set()
+        self.allows_drafts = True
+        self.uploads = {}
         self.after_push = lambda: None
 
     @property
@@ -60,6 +67,15 @@ class Repository(Builds):
 
     def role(self, login):
         return self.roles.get(login, "none" if self.private else "read")
+
+    def rules_on(self, branch):
+        return {*self.rules.get("*", ()), *self.rules.get(branch, ())}
+
+    def upload(self, content, name=None):
+        """The address of a file with this name, or else of an image, as dropped into a comment."""
+        path = f"files/{self.hub.next_id()}/{name}" if name else f"assets/{uuid.uuid4()}"
+        self.uploads[path] = content
+        return f"{self.hub.url}/user-attachments/{path}"
 
     def read(self, path, ref=None):
         result = self.bare.run("cat-file", "blob", f"{ref or self.head}:{path}")
@@ -100,7 +116,7 @@ class Repository(Builds):
         source.push(files, branch=branch, start=self.branches[base], by=by, message=title)
         return self.create_pull(source, branch, base, title, body, by)
 
-    def create_pull(self, source, branch, base, title, body, by):
+    def create_pull(self, source, branch, base, title, body, by, draft=False):
         for field, name, names in (("base", base, self.branches), ("head", branch, source.branches)):
             if name not in names:
                 raise invalid("PullRequest", field=field)
@@ -112,7 +128,10 @@ class Repository(Builds):
             "rev-list", f"{self.branches[base]}..{self.branches[branch]}"
         ):
             raise invalid("PullRequest", f"No commits between {base} and {branch}")
+        if draft and not self.allows_drafts:
+            raise invalid("PullRequest", "Draft pull requests are not supported in this repository.")
         pull = Pull(self, title, body, by, source=source, branch=branch, base=base)
+        pull.draft = draft
         pull.emit("opened", by)
         return pull
 

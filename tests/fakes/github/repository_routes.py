@@ -1,5 +1,6 @@
 """The API of one repository, with GitHub's refusals."""
 
+import re
 import secrets
 
 from tests.fakes.github import shapes
@@ -16,6 +17,20 @@ def _with_id(items, wanted):
 
 def _pull(repository, number):
     return found(next((each for each in repository.pulls if each.number == number), None))
+
+
+def _with_html(repository, request, shape):
+    """On request a body comes rendered, where each uploaded image has an address that needs no session."""
+
+    def rendered(item):
+        paths = re.findall(r"user-attachments/(assets/[\w-]+)", item.body or "")
+        images = (
+            f'<img alt="" src="{repository.hub.url}/_storage/{path}.png?jwt=signed&amp;v=1">'
+            for path in paths
+        )
+        return shape(item) | {"body_html": "".join(images)}
+
+    return rendered if "full+json" in request.headers.get("Accept", "") else shape
 
 
 @api(f"GET {REPO}", "metadata:read")
@@ -44,17 +59,20 @@ def get_rules(repository, request, branch):
     checks = [{"context": name} for name in repository.required_checks]
     parameters = {"required_status_checks": checks, "strict_required_status_checks_policy": False}
     rules = [{"type": "deletion"}, {"type": "required_status_checks", "parameters": parameters}]
-    return request.page(rules if repository.rulesets and branch == repository.default_branch else [], dict)
+    rules = rules if repository.rulesets and branch == repository.default_branch else []
+    return request.page([*rules, *({"type": each} for each in repository.rules_on(branch))], dict)
 
 
 @api(f"GET {REPO}/issues/{{issue_number}}", "issues|pull_requests:read")
 def get_issue(repository, request, issue_number):
-    return shapes.issue(found(repository.subjects.get(issue_number)))
+    return _with_html(repository, request, shapes.issue)(found(repository.subjects.get(issue_number)))
 
 
 @api(f"GET {REPO}/issues/{{issue_number}}/comments", "issues|pull_requests:read")
 def list_comments(repository, request, issue_number):
-    return request.page(found(repository.subjects.get(issue_number)).comments, shapes.comment)
+    return request.page(
+        found(repository.subjects.get(issue_number)).comments, _with_html(repository, request, shapes.comment)
+    )
 
 
 @api(f"POST {REPO}/issues/{{issue_number}}/comments", "issues|pull_requests:write")
@@ -74,6 +92,39 @@ def update_comment(repository, request, comment_id):
 def delete_comment(repository, request, comment_id):
     _with_id((c for subject in repository.subjects.values() for c in subject.comments), comment_id).delete()
     return Reply(204)
+
+
+def _react(thing, repository, request):
+    (content,) = request.needs("content")
+    status = 200 if content in thing.reactions else 201
+    thing.reactions = list({*thing.reactions, content})
+    return Reply(status, shapes.reaction(repository.hub, request.caller.login, content))
+
+
+@api(f"POST {REPO}/issues/{{issue_number}}/reactions", "issues|pull_requests:write")
+def react_to_issue(repository, request, issue_number):
+    return _react(found(repository.subjects.get(issue_number)), repository, request)
+
+
+@api(f"POST {REPO}/issues/comments/{{comment_id}}/reactions", "issues|pull_requests:write")
+def react_to_comment(repository, request, comment_id):
+    comments = (each for subject in repository.subjects.values() for each in subject.comments)
+    return _react(_with_id(comments, comment_id), repository, request)
+
+
+@api(f"POST {REPO}/pulls/comments/{{comment_id}}/reactions", "pull_requests:write")
+def react_to_inline_comment(repository, request, comment_id):
+    comments = (each for pull in repository.pulls for each in pull.inline_comments)
+    return _react(_with_id(comments, comment_id), repository, request)
+
+
+@api(f"POST {REPO}/issues/{{issue_number}}/labels", "issues|pull_requests:write")
+def add_labels(repository, request, issue_number):
+    subject = found(repository.subjects.get(issue_number))
+    for name in request.needs("labels")[0]:
+        if name not in subject.labels:
+            subject.label(name, by=request.caller.login)
+    return [shapes.label(repository, name) for name in subject.labels]
 
 
 @api(f"GET {REPO}/pulls", "pull_requests:read")
@@ -98,7 +149,12 @@ def create_pull(repository, request):
     _check_text(request)
     branch, body = head.removeprefix(f"{repository.owner}:"), request.json.get("body")
     return Reply(
-        201, shapes.pull(repository.create_pull(repository, branch, base, title, body, request.caller.login))
+        201,
+        shapes.pull(
+            repository.create_pull(
+                repository, branch, base, title, body, request.caller.login, request.json.get("draft", False)
+            )
+        ),
     )
 
 
@@ -146,7 +202,9 @@ def list_reviews(repository, request, pull_number):
 
 @api(f"GET {REPO}/pulls/{{pull_number}}/comments", "pull_requests:read")
 def list_inline_comments(repository, request, pull_number):
-    return request.page(_pull(repository, pull_number).inline_comments, shapes.inline_comment)
+    return request.page(
+        _pull(repository, pull_number).inline_comments, _with_html(repository, request, shapes.inline_comment)
+    )
 
 
 @api(f"POST {REPO}/pulls/{{pull_number}}/comments/{{comment_id}}/replies", "pull_requests:write")

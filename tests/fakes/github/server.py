@@ -9,11 +9,11 @@ from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
-from tests.fakes.github import app_routes, auth, repository_routes, web_routes
+from tests.fakes.github import app_routes, auth, git_routes, graphql_routes, repository_routes, web_routes
 from tests.fakes.github.git_http import serve_git
 from tests.fakes.github.wire import Refusal, Reply, Request, api, found, web
 
-ROUTE_MODULES = app_routes, repository_routes, web_routes
+ROUTE_MODULES = app_routes, git_routes, graphql_routes, repository_routes, web_routes
 
 
 class Server(ThreadingHTTPServer):

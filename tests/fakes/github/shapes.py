@@ -175,7 +175,7 @@ def listed_pull(item):
         "_links": {name: {"href": url} for name in [*related.split(), "html", "self"]},
         "head": side(item.source, item.branch, item.head),
         "base": side(item.repository, item.base, item.base_sha),
-        "draft": False,
+        "draft": item.draft,
         "auto_merge": None,
         "merged_at": item.merged_at,
         # Until the merge this names a test commit, which must not be mistaken for the result.
@@ -219,20 +219,30 @@ def review(item):
 
 
 def inline_comment(item):
+    pull, commit = item.review.pull, (item.parent or item).review.commit
+    first, last = (item.line.start, item.line.stop) if isinstance(item.line, range) else (None, item.line)
+    then, today = (pull.repository.read(item.path, each) or "" for each in (commit, pull.head))
+    shown = then.split("\n")[max(0, last - 4) : last]
     return {
-        **_on_pull(item.review.pull, item.id, item.author, "discussion_r"),
+        **_on_pull(pull, item.id, item.author, "discussion_r"),
         **({"in_reply_to_id": item.parent.id} if item.parent else {}),
-        **({"line": item.line} if item.review.commit == item.review.pull.head else {}),
+        **({"line": last, "start_line": first} if then == today else {}),
         "pull_request_review_id": item.review.id,
         "body": item.body,
         "path": item.path,
-        "original_line": item.line,
-        "diff_hunk": f"@@ -{item.line} +{item.line} @@",
+        "original_line": last,
+        "original_start_line": first,
+        "side": "RIGHT",
+        "diff_hunk": "\n ".join([f"@@ -{last} +{last} @@", *shown]),
         "commit_id": item.review.commit,
-        "original_commit_id": item.review.commit,
+        "original_commit_id": commit,
         "created_at": item.created_at,
         "updated_at": item.created_at,
     }
+
+
+def reaction(hub, login, content):
+    return {**ids(hub.next_id()), "user": user(hub, login), "content": content, "created_at": now()}
 
 
 def check_run(run):

@@ -73,3 +73,32 @@ def download_log(hub, request):
         raise Refusal(403, "Server failed to authenticate the request.")
     log = found(hub.signed_logs.get(request.query.get("sig")))
     return Reply(200, log.encode("utf-8-sig"), {"Content-Type": "text/plain"})
+
+
+def _upload(hub, request, path, *, signed=False):
+    """A private repository's uploads need a browser's session, or a signed address."""
+    assert "Authorization" not in request.headers
+    holder = found(next((each for each in hub.repositories if path in each.uploads), None))
+    return Reply(
+        200, found(holder.uploads[path] if signed or not holder.private else None), {"Content-Type": "*/*"}
+    )
+
+
+@web("GET /user-attachments/files/{file}/{name}")
+def download_file(hub, request, file, name):
+    return _upload(hub, request, f"files/{file}/{name}")
+
+
+@web("GET /user-attachments/assets/{image}")
+def download_image(hub, request, image):
+    return _upload(hub, request, f"assets/{image}")
+
+
+@web("GET /_storage/assets/{image}")
+def download_signed_image(hub, request, image):
+    return _upload(
+        hub,
+        request,
+        f"assets/{image.removesuffix('.png')}",
+        signed=request.query == {"jwt": "signed", "v": "1"},
+    )

@@ -92,6 +92,8 @@ class Routes:
     def __call__(self, line, needs=None):
         method, template = line.split()
         pattern = re.sub(r"\{(\w+)\}", r"(?P<\1>[^/]+)", template)
+        if "/git/refs/" in template:  # a ref's name holds slashes
+            pattern = pattern.replace("(?P<ref>[^/]+)", "(?P<ref>.+)")
         pattern = re.sub(r"(\(\?P<\w+_(?:id|number)>)\[\^/\]", r"\1[0-9]", pattern)
 
         def register(handler):

@@ -176,6 +176,8 @@ def _text(body):
 
 def active_markup(text):
     """The mentions, images and macros that Jira would act on, other than those that Fixbox itself writes."""
+    if re.search(r"fixbox (notice|answer) [\w -]+\{color\}$", text):
+        text = re.sub(r"^(\[~[^\]]*\] ?)+", "", text)
     text = re.sub(r"\\.|(?s:\{noformat\}.*?\{noformat\})", "", text)
-    text = re.sub(r"\{color:#6b778c\}[\w ]+\{color\}$|\(!\)", "", text)
+    text = re.sub(r"\{color:#6b778c\}[\w -]+\{color\}$|\(!\)", "", text)
     return re.findall(r"\[~[^\]]*\]|![^\s!]+!|(?<!\{)\{\w+[^{}]*\}(?!\})", text)

@@ -91,6 +91,9 @@ class Site:
         """What the operator lists for this person."""
         return f"712020:{uuid.uuid5(uuid.NAMESPACE_OID, name)}" if self.cloud else name
 
+    def mention(self, name):
+        return f"[~accountid:{self.account(name)}]" if self.cloud else f"[~{name}]"
+
     def user(self, name):
         shown = {"displayName": name.title(), "active": True}
         if not self.cloud:
@@ -167,6 +170,12 @@ class Ticket:
     @property
     def replies(self):
         return [each.body for each in self.bot_comments if "fixbox reply " in each.body.split("\n")[-1]]
+
+    @property
+    def notices(self):
+        """What Fixbox posted so that someone is notified, answers included, less the markers."""
+        parts = (each.body.rpartition("\n\n") for each in self.bot_comments)
+        return [text for text, _, marker in parts if "fixbox notice " in marker or "fixbox answer " in marker]
 
     def label(self, label="fixbox", *, by="asker"):
         before = " ".join(self.labels)
@@ -284,6 +293,7 @@ class Ticket:
             "components": [{"name": name} for name in self.components],
             "assignee": self.assignee and site.user(self.assignee),
             "creator": site.user(self.creator),
+            "reporter": site.user(self.creator),
             "security": self.security and {"id": "1", "name": self.security},
             "created": stamp(self.created),
             "attachment": [
