@@ -63,6 +63,7 @@ class NotMerged:
     reason: str
     voids_approvals: bool = False
     """Nothing would tell us when the obstacle is gone, so a person approves again once it is."""
+    needs_a_person: bool = False
 
 
 @dataclass(frozen=True)
@@ -180,6 +181,10 @@ class Forge(ABC):
     @abstractmethod
     def reviews(self, change: Change, pull: PullState) -> Reviews | None:
         """None where Fixbox keeps no merge gate."""
+
+    def dequeue(self, change: Change) -> bool:
+        """Takes it out of the merge queue. False if it was not there."""
+        return False
 
     def show_gate(self, head: str, gate: MergeGate) -> None:
         """Puts the gate where the forge enforces it."""

@@ -37,6 +37,8 @@ SHOP = {
 """One bug, and one test that shows it."""
 FIX = bash("sed -i 's/ + 1$//' shop.py")
 DONE = say("The total had a stray `+ 1`. I removed it.")
+SUBJECT = "Fix total in shop.py"
+"""Of that fix's commit: read off the patch, since the model names none."""
 TITLE, REPORT = "Totals are one too high", "total([2, 3]) gives 6."
 
 # A test picks its policy by its repository's name, so that most can share one running service.

@@ -9,10 +9,10 @@ from pipeline.gates.wording import verdict_words
 from pipeline.runs.change import Change
 from pipeline.runs.run import Run
 from pipeline.runs.states import STOPPED, UNFINISHED, State
-from pipeline.runs.status import Ended, NoChange, OnHold
+from pipeline.runs.status import Ended, InReview, NoChange, OnHold
 
 NoticeEvent = Literal[
-    "held", "expiring", "question", "answered", "in_review", "verified", "merged", "stopped"
+    "held", "expiring", "question", "answered", "in_review", "verified", "not_merged", "merged", "stopped"
 ]
 
 _LONGEST_WARNING = timedelta(days=1)
@@ -70,6 +70,8 @@ def _news(run: Run, change: Change, at: datetime) -> tuple[NoticeEvent, str] | N
             return "answered", "Fixbox has answered."
         case State.VERIFIED:
             return "verified", f"Commit {(run.tested_commit or '')[:7]} is {verdict}."
+        case State.IN_REVIEW if isinstance(status, InReview) and status.stuck:
+            return "not_merged", "The change is approved, and cannot be merged."
         case State.IN_REVIEW if not (request.automatic and run.branch_head):
             what = f"Commit {(run.head or '')[:7]}" if run.branch_head else "A pull request"
             return "in_review", f"{what} is ready for review. It is {verdict}."

@@ -22,7 +22,8 @@ def can_join(waiting: Run, working: Run) -> bool:
 
 def news_in(asked: Request, known: Request) -> str:
     """The sections of a later request's context that the earlier one lacks, and its own words."""
-    heard = "\n\n".join([known.report, known.discussion or "", *(each.text for each in known.additions)])
+    report = known.report if asked.body_hash == known.body_hash else ""
+    heard = "\n\n".join([report, known.discussion or "", *(each.text for each in known.additions)])
     context = re.sub(r"(?m)^\[Left out here: .*\]\n*", "", f"{asked.report}\n\n{asked.discussion or ''}")
     sections = (section.strip() for section in re.split(r"\n\n(?=## )", context))
     return "\n\n".join(filter(None, [*(each for each in sections if each not in heard), asked.instructions]))

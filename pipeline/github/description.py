@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from pipeline.config.files import as_text
 from pipeline.git.mirror import Mirror
+from pipeline.github.privacy import without_fixers_words
 from pipeline.github.pull_template import compose
 from pipeline.github.rendering import markdown
 from pipeline.phases.kinds import kind_of
@@ -23,8 +24,9 @@ def describe(proposal: Proposal, mirror: Mirror) -> str:
     run, change = proposal.run, proposal.change
     assert run.commits
     parts = {name: _marked(name, text) for name, text in _parts(change, [run], mirror, proposal.url).items()}
+    shown = without_fixers_words(run) if change.confidential else run
     for name in ("link", "footer"):
-        parts[name] = markdown(f"pull_{name}.md", run, proposal.url, change=change)
+        parts[name] = markdown(f"pull_{name}.md", shown, proposal.url, change=change)
     return compose(parts, _template(mirror, run.commits.policy))
 
 
@@ -33,15 +35,15 @@ def brought_up_to_date(
 ) -> str:
     """Whatever people have written outside the markers stays as it is."""
     for name, text in _parts(change, [run for run in runs if run.published_at], mirror, url).items():
-        if old := re.search(rf"<!-- fixbox:{name} -->(?s:.*?)<!-- fixbox:end -->", body):
+        if old := re.search(rf"\[fixbox-{name}\]: #(?s:.*?)\[fixbox-end\]: #", body):
             body = body[: old.start()] + _marked(name, text) + body[old.end() :]
     return body
 
 
 def _marked(name: str, text: str) -> str:
-    return (
-        f"<!-- fixbox:{name} -->\n{text.replace('<!-- fixbox:', f'<!-- {BREAK}fixbox:')}\n<!-- fixbox:end -->"
-    )
+    """The markers are link definitions, which GitHub does not show. A code block could hold a forged one."""
+    text = text.replace("[fixbox-", f"[{BREAK}fixbox-")
+    return f"[fixbox-{name}]: #\n\n{text}\n\n[fixbox-end]: #"
 
 
 def _parts(change: Change, published: list[Run], mirror: Mirror, url: str | None) -> dict[str, str]:

@@ -43,7 +43,7 @@ _CHANGED = Gap(
     "a linked issue that an outsider changed around the time of the request", "read it, and ask again"
 )
 
-_CODE = re.compile(r"(`++)(?s:.*?)\1")
+_CODE = re.compile(r"(?<!`)(`{1,20}+)(?!`)(?s:.*?)\1")
 _ADDRESS = re.compile(r"https?://[^\s<>`]*[^\s<>`.,;:!?)'\"*]")
 _REFERENCE = re.compile(r"(?<![\w/&#.-])(?P<repository>[\w.-]{1,100}/[\w.-]{1,100})?#(?P<number>\d{1,9})\b")
 _UPLOAD = re.compile(
@@ -90,9 +90,9 @@ class Exhibits:
         for text in texts:
             for address in self._addresses(text):
                 found = self._lead(address, is_image=address in text.images)
-                if found and found[1] not in seen:
+                if found and (found[1] or address) not in seen:
                     sort, name, read = found
-                    seen.add(name)
+                    seen.add(name or address)
                     counts[sort] += 1
                     if counts[sort] <= _MOST.get(sort, 0):
                         yield Exhibit(name, read(), address)
@@ -116,9 +116,11 @@ class Exhibits:
         if found is None:
             if self._site == "https://github.com" and address.startswith(f"https://{_IMAGE_HOSTS[0]}/"):
                 return "upload", f"the image {address[-12:]}", partial(self._upload, address, None)
-            return ("gap", "an image", lambda: _FOREIGN_IMAGE) if is_image else None
+            return ("gap", "", lambda: _FOREIGN_IMAGE) if is_image else None
         if found["repository"] and found["repository"].lower() != self._repository.info.full_name.lower():
             return "gap", found["repository"], lambda: _ELSEWHERE
+        if is_image and not (found.re is _UPLOAD and found["id"]):  # it shows as a broken image, and no more
+            return "gap", "", lambda: _MISSING
         if found.re is _UPLOAD:
             name = f"the file {unquote(found['name'])}" if found["name"] else f"the upload {found['id'][:8]}"
             return "upload", name, partial(self._upload, address, found["id"])

@@ -172,6 +172,10 @@ class GitHubForge(Forge):
             return None
         return review_check.read_reviews(self.api, change, pull.head, self.merge_rules())
 
+    def dequeue(self, change: Change) -> bool:
+        assert change.pull
+        return self.api.pulls.dequeue(change.pull.number)
+
     def show_gate(self, head: str, gate: MergeGate) -> None:
         review_check.show_gate(self.api, head, gate)
 
@@ -181,7 +185,10 @@ class GitHubForge(Forge):
         assert change.pull
         current = self.api.pulls.get(change.pull.number)
         if current.is_draft:
-            return NotMerged("Approved; the merge waits until a person marks the draft as ready for review.")
+            return NotMerged(
+                "Approved; the merge waits until a person marks the draft as ready for review.",
+                needs_a_person=True,
+            )
         if change.enqueued == pull.head:
             return merge.place_in_queue(self.api, current)
         head, tip = self.mirror.fetch(self.remote(), pull.head), self.fetch_branch(pull.target)

@@ -45,7 +45,7 @@ def merge_pull(
         if not queued and "merge queue" in said.lower():  # a classic branch rule, which the App cannot read
             return merge_pull(api, pull, head, queued=True)
         remedy = " Set `sign_commits = true`, then ask again." if "sign" in said.lower() else ""
-        return NotMerged(f"Approved, but GitHub would not merge it. {said}{remedy}")
+        return NotMerged(f"Approved, but GitHub would not merge it. {said}{remedy}", needs_a_person=True)
     return Merged("The pull request was merged.")
 
 
@@ -54,5 +54,6 @@ def place_in_queue(api: "RepositoryClient", pull: PullRequest) -> Enqueued | Not
         return _IN_THE_QUEUE
     return NotMerged(
         "Approved, but it has left the merge queue unmerged; see why, "
-        "then queue it by hand or comment `/fixbox rebase`."
+        "then queue it by hand or comment `/fixbox rebase`.",
+        needs_a_person=True,
     )

@@ -18,6 +18,7 @@ def without_fixers_words(run: Run) -> Run:
     return replace(
         run,
         status=status,
+        request=replace(run.request, dropped=tuple(replace(each, about="") for each in run.request.dropped)),
         work=replace(
             run.work,
             summary="",

@@ -46,7 +46,11 @@ def follow_review(services: Services, change: Change, lease: Lease) -> None:
     if not (reviews and (gate := merge_gate(change))):
         return
     forge.show_gate(pull.head, gate)
-    if ready_to_merge(change, runs):
+    ready = ready_to_merge(change, runs)
+    if change.enqueued and (store.facts.paused or not ready) and forge.dequeue(change):
+        with store.edit(change.id, lease) as edit:
+            edit.save_change(replace(edit.change, enqueued=None))
+    if ready:
         _merge(services, lease, forge, change, pull)
     elif change.pull or change.approvals:  # otherwise the reason says what voided the approvals
         with store.edit(change.id, lease) as edit:
@@ -78,7 +82,7 @@ def _merge(services: Services, lease: Lease, forge: Forge, change: Change, pull:
             case NotMerged():
                 if result.voids_approvals:
                     edit.save_change(replace(edit.change, approvals=()))
-                _say_why_not(edit, result.reason)
+                _say_why_not(edit, result.reason, stuck=result.needs_a_person)
             case _:
                 assert_never(result)
 
@@ -92,10 +96,10 @@ def _rebase_first(edit: Edit, head: str, tip: str) -> None:
         )
 
 
-def _say_why_not(edit: Edit, reason: str | None) -> None:
+def _say_why_not(edit: Edit, reason: str | None, *, stuck: bool = False) -> None:
     for run in edit.runs():
         if run.state is State.IN_REVIEW and run.reason != reason:
-            edit.save(replace(run, status=InReview(reason=reason)))
+            edit.save(replace(run, status=InReview(reason=reason, stuck=stuck)))
 
 
 def _merged(reason: str) -> Ended:

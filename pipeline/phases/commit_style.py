@@ -18,12 +18,12 @@ def in_style(subject: str, history: Sequence[str], *, path: str = "", ticket: st
     """`path` is the file that matters most, for a history that names an area."""
     keys = Counter(found.groups() for each in history if (found := _KEY.match(each)))
     history = [_after(_KEY, each) for each in history]
-    subject = subject.replace(ticket, "").strip(" []:") if ticket else subject
+    subject = re.sub(rf"[\[(]?\b{re.escape(ticket)}\b[\])]?:? ?", "", subject).strip() if ticket else subject
     if _usual(history, _CONVENTIONAL.match):
         kind = _TYPE_OF_VERB.get(subject.partition(" ")[0].lower(), "fix")
         prefix, words = _split(_CONVENTIONAL, subject)
         if not prefix:
-            prefix, words = f"{kind}: ", re.sub(r"(?i)^fix (?=\S+ )", "correct ", words)
+            prefix, words = f"{kind}: ", after_fix(words)
         line = _clipped(prefix.lower() + _cased(words, history))
         # At the end, since a commit linter looks for the type at the start.
         return f"{line} ({ticket})" if ticket else line
@@ -40,6 +40,11 @@ def in_style(subject: str, history: Sequence[str], *, path: str = "", ticket: st
 def bare(subject: str, history: Sequence[str]) -> str:
     """With no prefix, for a format that supplies its own."""
     return _clipped(_cased(_after(_CONVENTIONAL, subject), history))
+
+
+def after_fix(words: str) -> str:
+    """For a subject that follows the prefix `fix:`."""
+    return re.sub(r"(?i)^fix (?=\S+ )", "correct ", words)
 
 
 def _cased(words: str, history: Sequence[str]) -> str:

@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 
 from pipeline.git.history import changed_functions, recent_subjects
 from pipeline.phases.active_run import ActiveRun
-from pipeline.phases.commit_style import bare, in_style
+from pipeline.phases.commit_style import after_fix, bare, in_style
 from pipeline.phases.kinds import kind_of
 from pipeline.runs.evidence import HunkStatus
 from pipeline.untrusted.outgoing import inert_line
@@ -25,6 +25,7 @@ def title(active: ActiveRun, tree: str) -> str:
     if pattern.startswith("{title}"):
         line = in_style(subject, history, path=next(iter(paths), ""), ticket=unplaced)
     else:
+        subject = after_fix(subject) if pattern.lower().startswith("fix") else subject
         line = f"{unplaced} {bare(subject, history)}".strip()
     return pattern.format(title=inert_line(line), change=change.id, ticket=key).strip()
 

@@ -6,6 +6,7 @@ from pipeline.phases.active_run import ActiveRun
 from pipeline.phases.outcomes import Stop
 from pipeline.phases.steering import add_instruction
 from pipeline.ports import Amended
+from pipeline.runs.identifiers import text_digest
 from pipeline.untrusted.context import marked
 
 
@@ -25,12 +26,12 @@ def objection(active: ActiveRun) -> Stop | None:
 def _amend(active: ActiveRun, edited: Amended) -> None:
     """A new body is an instruction like any other. A new title alone changes no work."""
     request = active.run.request
-    known = any(
-        edited.body.text in text for text in (request.report, *(each.text for each in request.additions))
-    )
+    body_hash = text_digest(edited.body.text)
+    known = body_hash == request.body_hash
     dropped = tuple(dict.fromkeys((*request.dropped, *edited.body.dropped)))
     active.run = replace(
-        active.run, request=replace(request, report_hash=edited.report_hash, dropped=dropped)
+        active.run,
+        request=replace(request, report_hash=edited.report_hash, body_hash=body_hash, dropped=dropped),
     )
     with active.edit() as edit:
         edit.note(active.run, "audit", f"{edited.by} edited the report, and the work goes on.")

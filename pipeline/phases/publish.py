@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 from pipeline.gates.receipts import KEYS_TOPIC, SigningKey, statement
+from pipeline.gates.steering import can_join
 from pipeline.git.mirror import BranchMoved, PushRefused
 from pipeline.phases.active_run import ActiveRun
 from pipeline.phases.describing import commit_message, title
@@ -16,10 +17,16 @@ from pipeline.runs.run import OwnCommit
 from pipeline.runs.states import State
 
 
+class InstructionWaits(Exception):
+    """It came while the commit was being made."""
+
+
 def publish(active: ActiveRun, tree: str, *, pushed: bool) -> PhaseOutcome:
     if not pushed:
         try:
             _push(active, tree)
+        except InstructionWaits:
+            return Move(State.PROVING)
         except PushRefused:
             active.save(replace(active.run, commit=None))  # or the merge gate would guard one that never came
             raise
@@ -61,7 +68,10 @@ def _push(active: ActiveRun, tree: str) -> None:
         head = signer.sign(head)
     push = signer.push if signer else partial(active.mirror.push, active.forge.branch_remote(write=True))
     active.progress(f"Pushing {branch}")
-    active.save(replace(active.run, commit=OwnCommit(sha=head, made_at=when)))
+    with active.edit() as edit:  # from here on, a request no longer joins this run
+        if any(can_join(each, active.run) for each in edit.runs()):
+            raise InstructionWaits
+        active.run = edit.save(replace(active.run, commit=OwnCommit(sha=head, made_at=when)))
     push(head, branch, expected=run.branch_head or _abandoned_head(active))
 
 

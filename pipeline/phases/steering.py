@@ -46,7 +46,12 @@ def _wants_a_plan(waiting: Run, working: Run) -> bool:
 def _joined(known: Request, asked: Request) -> Request:
     new = [each for each in asked.dropped if each not in known.dropped]
     if known.report_hash and asked.report_hash:  # whatever is new in the report is in the instruction
-        known = replace(known, report_hash=asked.report_hash, report_read_at=asked.report_read_at)
+        known = replace(
+            known,
+            report_hash=asked.report_hash,
+            body_hash=asked.body_hash,
+            report_read_at=asked.report_read_at,
+        )
     return replace(
         known,
         dropped=(*known.dropped, *new, *[_LATE_IMAGE] * (asked.screenshots - known.screenshots)),

@@ -105,6 +105,8 @@ def _next_turn(services: Services, sender: Sender, command: Command, change: Cha
     try:
         return start.next_turn(services, change, sender)
     except Refusal as limit:
+        if isinstance(command, Start) and start.would_steer(services, command):
+            return None
         if isinstance(command, RequestChanges):
             raise Refusal(f"{limit}{decide.block_merge_without_a_run(services, sender, command)}") from None
         raise

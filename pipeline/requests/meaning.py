@@ -17,7 +17,9 @@ REPLIES_FOR = timedelta(days=14)
 
 _ASKS = re.compile(r"(why|what|where|which|who|when|how|is|are|was|does|did)\b", re.IGNORECASE)
 _REQUESTS = re.compile(
-    r"(can|could|would|will) (you|we)\b|please\b|(how|what) about\b|why (not|don.t)\b", re.IGNORECASE
+    r"(can|could|would|will) (you|we)\b(?! (please )?(explain|tell|describe|say)\b)"
+    r"|please\b|(how|what) about\b|why (not|don.t)\b",
+    re.IGNORECASE,
 )
 _ACCEPTS = re.compile(
     r"(?:\W*\b(?:yes|ok|okay|accept(?:ed)?|approved?|agreed?|confirm(?:ed)?|correct|right|continue|proceed"
@@ -29,7 +31,7 @@ _ACCEPTS = re.compile(
 def understood(typed: TypedCommand, runs: Sequence[Run]) -> TypedCommand:
     """Free text that is plainly a question becomes `ask`. Of the rest, the fixer decides what it is.
 
-    A request would replace a held patch or steer a run, so beside those a question mark is enough.
+    A request would revise a held patch or steer a run, so beside those a question mark is enough.
     """
     text = typed.argument
     if typed.verb != FREE_TEXT or not text.endswith(("?", "\uff1f")) or _REQUESTS.match(text):

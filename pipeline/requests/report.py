@@ -53,4 +53,5 @@ def with_context(request: Request, context: Context) -> Request:
         dropped=(*request.dropped, *context.omissions),
         screenshots=request.screenshots + len(context.images),
         numbered_threads=context.threads,
+        body_hash=context.body_hash or request.body_hash,
     )

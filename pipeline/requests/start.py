@@ -40,6 +40,15 @@ def next_turn(services: Services, change: Change, sender: Sender) -> datetime | 
     return limits.next_turn(recent, budgets)
 
 
+def would_steer(services: Services, command: Start) -> bool:
+    """Whether it is the one instruction that waits for a working run. No limit may keep that from it."""
+    draft, request = command.draft, command.request
+    change = services.store.changes.on_subject(draft.subject, draft.repository.name)
+    runs = services.store.runs.of_change(change.id) if change and request.instructions else []
+    unfinished = [run for run in runs if run.state in UNFINISHED]
+    return len(unfinished) == 1 and can_join(Run(change=draft.id, request=request), unfinished[0])
+
+
 def start(edit: Edit, sender: Sender, command: Start, turn: datetime | None) -> Done:
     for run in edit.runs() if command.only_if_idle else ():
         if run.state in UNFINISHED or run.state is State.IN_REVIEW:
@@ -48,7 +57,11 @@ def start(edit: Edit, sender: Sender, command: Start, turn: datetime | None) -> 
         return done
     if edit.change.head is None:
         edit.save_change(replace(edit.change, title=command.draft.title))
-    run = add_run(edit, sender, command.request, turn, command.run_id)
+    request = command.request
+    # Free text may be no more than a remark, so the work that waits is carried into its run.
+    if held := request.may_be_a_question and next((each for each in edit.runs() if each.state in HELD), None):
+        request = replace(request, revises=held.id, plan_first=held.state is State.AWAITING_PLAN)
+    run = add_run(edit, sender, request, turn, command.run_id)
     if command.images:
         edit.attach(run, "screenshots", pack(command.images))
     ahead = next(each for each in edit.runs() if each.state in UNFINISHED)

@@ -67,6 +67,8 @@ class Request:
     """The issue or ticket, cleaned, as it stood when `by` asked."""
     report_hash: str | None = None
     """Of the report's raw text, to notice a later edit."""
+    body_hash: str | None = None
+    """Of the report's body as the fixer has it, to tell whether that edit changes the work."""
     report_read_at: datetime | None = None
     """A retry is asked for later than this."""
     discussion: str | None = None

@@ -66,6 +66,8 @@ class InReview:
     state: Literal[State.IN_REVIEW] = State.IN_REVIEW
     reason: str | None = None
     """Why an approved change has not been merged."""
+    stuck: bool = False
+    """Waiting will not mend that."""
 
 
 @record

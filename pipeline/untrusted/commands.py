@@ -15,6 +15,10 @@ FREE_TEXT = ""
 _MEANS = {"stop": "cancel", "abort": "cancel", "accept": "approve", "merge": "approve", "rerun": "retry"}
 _MAY_HOLD_ONE = re.compile(r"/fixbox|^\s*@", re.IGNORECASE | re.MULTILINE)
 _WORD = re.compile(r"[A-Za-z-]+")
+_ADDS_NOTHING = re.compile(
+    r"(?:\b(?:please|thanks|now|again|it|this|that|the|patch|plan|run|change|pr|pull request)\b|\W)*",
+    re.IGNORECASE,
+)
 _COMMIT = re.compile(r"`?[0-9a-f]{7,40}\b")
 
 
@@ -73,12 +77,13 @@ def _split(line: str, below: str, *, mentioned: bool) -> tuple[str, str]:
         return FREE_TEXT if below else "help", ""
     typed, rest = (*line.split(maxsplit=1), "")[:2]
     word = typed.rstrip(".,:!")
-    if word.lower() in VERBS:
-        # "@fixbox reject negative prices" asks for a change, and must not close the pull request.
-        in_a_sentence = mentioned and typed == word and " " in rest and not _COMMIT.match(rest)
-        if word.lower() in ("fix", "plan", "ask") or not in_a_sentence:
-            return word.lower(), rest
-    elif _WORD.fullmatch(word) and (not (rest or below) or _is_a_slip(word.lower())):
+    # "@fixbox reject negative prices" asks for a change, and must not close the pull request.
+    in_a_sentence = (
+        mentioned and typed == word and not (_ADDS_NOTHING.fullmatch(rest[:100]) or _COMMIT.match(rest))
+    )
+    if word.lower() in ("fix", "plan", "ask") or (word.lower() in VERBS and not in_a_sentence):
+        return word.lower(), rest
+    if _WORD.fullmatch(word) and not in_a_sentence and (not (rest or below) or _is_a_slip(word.lower())):
         return word, rest
     return FREE_TEXT, line
 

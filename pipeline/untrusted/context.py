@@ -7,6 +7,7 @@ from itertools import groupby
 
 from pipeline.config.files import decode
 from pipeline.errors import UsageError
+from pipeline.runs.identifiers import text_digest
 from pipeline.runs.request import NumberedThread, Omission
 from pipeline.telemetry.redaction import redact
 from pipeline.untrusted.conversation import (
@@ -48,6 +49,7 @@ class Context:
     """Those that the fixer is shown, and that wait for its answer."""
     remarks: tuple[str, ...] = ()
     """The ids of those whose words are in it."""
+    body_hash: str | None = None
 
 
 def build_context(
@@ -82,6 +84,7 @@ def build_context(
         tuple(writer.images),
         tuple(writer.threads),
         tuple(each.id for each in read),
+        text_digest(report.body.text) if report else None,
     )
 
 
@@ -162,7 +165,7 @@ class _ContextWriter:
             content = TOO_MANY
         if isinstance(content, Gap):
             self._mark(content)
-            self._list(content, name)
+            self._list(content, name, exhibit.address or "")
         else:
             self._room -= len(content)
             self.parts += [f"## {name[:1].upper()}{name[1:]}", content]
@@ -198,7 +201,7 @@ class _ContextWriter:
         self.parts.append(f"[Left out here: {gap.kind}{f' ({count} of them)' * (count > 1)}]")
 
     def _list(self, gap: Gap, about: str, text: str = "") -> None:
-        content = excerpt(f"{about}: {text}" if text.strip() else about)
+        content = excerpt(": ".join(filter(None, (about, text.strip()))))
         self.omissions.append(Omission(kind=gap.kind, content=content, about=about, remedy=gap.remedy))
 
 

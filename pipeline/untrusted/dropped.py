@@ -29,20 +29,19 @@ class Dropped:
     def __init__(self) -> None:
         self.invisible: list[str] = []
         self.images: list[str] = []
-        self._links: list[str] = []
+        self.links: list[str] = []
         self._items: dict[Omission, None] = {}
 
     def add(self, kind: str, content: str) -> None:
         if content := excerpt(content):
             self._items[Omission(kind=kind, content=content, remedy=_REMEDY)] = None
 
-    def link(self, address: str) -> None:
-        self._links.append(address)
-        self.add("link address", address)
+    def has(self, kind: str) -> bool:
+        return any(each.kind == kind for each in self._items)
 
     def beside(self, text: str) -> Cleaned:
         self.add("invisible characters", describe(self.invisible))
         items = list(self._items)
         if len(items) > _MOST_ITEMS:
             items[_MOST_ITEMS:] = [Omission(kind="more", content=f"{len(items) - _MOST_ITEMS} further items")]
-        return Cleaned(text, tuple(items), tuple(self._links), tuple(self.images))
+        return Cleaned(text, tuple(items), tuple(self.links), tuple(self.images))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import html
 import re
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 from pipeline.errors import UsageError
@@ -50,6 +51,17 @@ def clean_markdown(text: str) -> Cleaned:
     return reader.finish(rebuilt)
 
 
+def _labelled_links(inline: Token) -> list[str]:
+    """A link with no words on it cannot be seen, so nobody has vouched for what it leads to."""
+    return [
+        str(token.attrs["href"])
+        for token, label in pairwise(inline.children or ())
+        if token.type == "link_open"
+        and label.type in ("text", "code_inline")
+        and re.search(r"[^\W_]", strip_invisible(label.content))
+    ]
+
+
 class _Reader(Rewriter):
     """Writes HTML-escaped Markdown with the raw HTML left in, as a comment or tag can span many blocks.
 
@@ -71,6 +83,8 @@ class _Reader(Rewriter):
             prose = strip_invisible(unix_lines(parts[index]), self.dropped.invisible)
             parts[index] = re.sub(r"\n(?:[ \t]*\n){2,}", "\n\n", prose)
         parts[1::2] = [self._held[int(number)] for number in parts[1::2]]
+        if self.dropped.has("hidden HTML"):  # which may have hidden them too
+            self.dropped.links, self.dropped.images = [], []
         return self.dropped.beside("".join(parts).strip())
 
     def code(self, token: Token) -> str:
@@ -88,6 +102,7 @@ class _Reader(Rewriter):
 
     def inline(self, token: Token, *, cell: bool) -> str:
         text = "".join(self._piece(child) for child in token.children or ())
+        self.dropped.links += _labelled_links(token)
         if "$" in text:
             for formula in _UNSEEN_MATH.findall(text):
                 self.dropped.add("hidden mathematics", formula)
@@ -119,7 +134,7 @@ class _Reader(Rewriter):
                     self.dropped.add("image text", token.content)
                 return "[image]"
             case "link_open" if token.markup != "autolink":
-                self.dropped.link(self._link(token, "href"))
+                self.dropped.add("link address", self._link(token, "href"))
         return "" if token.tag == "a" else token.markup
 
     def _link(self, token: Token, attribute: str) -> str:

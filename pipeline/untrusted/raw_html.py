@@ -28,6 +28,8 @@ _TALKED_ABOUT = _CONTENT_UNSEEN | _names(
     "menu meta nav option progress section select slot time track"
 )
 """Elements that people name in a sentence, as in "the <canvas> stays blank"."""
+_EMBEDS = _names("svg math noscript video")
+"""Left open, and looking more used than named, one of these is taken to hide the rest of its paragraph."""
 _BREAKS = _names("br p div li tr hr h1 h2 h3 h4 h5 h6 dt dd details summary")
 _CODE = _names("code tt kbd samp")
 _FORMATTING = _names(
@@ -44,22 +46,30 @@ def visible_text(source: str, dropped: Dropped) -> str:
     shown: list[str] = []
     unseen: list[str] = []
     hidden_by: list[str] = []
-    quotes = 0
+    hidden_until = quotes = 0
     pieces = list(_PIECE.finditer(source))
-    last_closed = {piece["name"].lower(): piece.start() for piece in pieces if piece["closing"]}
+    unclosed = _never_closed(pieces)
     for piece in pieces:
         name = (piece["name"] or "").lower()
         text = ""
         if piece["text"] is not None:
-            text = decode_entities(piece["text"])
+            cut = max(0, hidden_until - piece.start())
+            unseen.append(decode_entities(piece["text"][:cut]))
+            text = decode_entities(piece["text"][cut:])
         elif not name:
             dropped.add("HTML comment", piece["comment"] or piece["declaration"] or "")
         elif name in _SHOWN_AS_TYPED and not piece["attributes"].strip():
             text = piece.group()
-        elif name in _TALKED_ABOUT and last_closed.get(name, -1) < piece.start() and _in_a_sentence(piece):
+        elif name in _TALKED_ABOUT and piece.start() in unclosed and not _opens_a_block(piece):
             text = f"<{name}>"
-            if piece["attributes"].strip(" /"):
+            if has_attributes := piece["attributes"].strip(" /"):
                 dropped.add("HTML tag", decode_entities(piece.group()))
+            if (
+                name in _EMBEDS
+                and (has_attributes or _starts_its_line(piece))
+                and hidden_until <= piece.start()
+            ):
+                hidden_until = end if (end := source.find("\n\n", piece.end())) >= 0 else len(source)
         elif name in _CONTENT_UNSEEN:
             if not piece["closing"]:
                 hidden_by.append(name)
@@ -70,7 +80,7 @@ def visible_text(source: str, dropped: Dropped) -> str:
             text = "\n\n"
         else:
             text = _stand_in(name)
-            if name == "img" and (address := _SOURCE.search(piece["attributes"])) and not hidden_by:
+            if name == "img" and (address := _SOURCE.search(piece["attributes"])):
                 dropped.images.append(decode_entities(address[1]))
             if piece["attributes"].strip(" /") or not (text or name in _FORMATTING):
                 dropped.add("HTML tag", decode_entities(piece.group()))
@@ -79,10 +89,22 @@ def visible_text(source: str, dropped: Dropped) -> str:
     return "".join(shown)
 
 
-def _in_a_sentence(tag: re.Match[str]) -> bool:
-    """With words, and no markup, after it on its line; or at the end of a line of words."""
-    before, after = tag.string[tag.start() - 1 : tag.start()], tag.string[tag.end() : tag.end() + 1]
-    return after not in ("<", "\n") or (after == "\n" and before == " ")
+def _never_closed(pieces: list[re.Match[str]]) -> set[int]:
+    """Where each such tag starts."""
+    opened: dict[str, list[int]] = {}
+    for piece in pieces:
+        if piece["name"]:
+            same = opened.setdefault(piece["name"].lower(), [])
+            same[len(same) - bool(piece["closing"]) :] = [] if piece["closing"] else [piece.start()]
+    return {start for starts in opened.values() for start in starts}
+
+
+def _starts_its_line(tag: re.Match[str]) -> bool:
+    return tag.string[tag.start() - 1 : tag.start()] in ("", "\n")
+
+
+def _opens_a_block(tag: re.Match[str]) -> bool:
+    return _starts_its_line(tag) and tag.string[tag.end() : tag.end() + 1] in ("<", "\n")
 
 
 def _stand_in(name: str) -> str:

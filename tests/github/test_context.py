@@ -107,6 +107,7 @@ def test_links_into_the_same_repository_are_followed_as_they_stood(hub, reposito
     body += f"acme/other#1 {other.url}/blob/main/long.py#L1\n"
     issue = repository.open_issue("Totals", f"{body}{lines} [x]({repository.url}/blob/main/long.py#L30)")
     issue.comment("See #2", by="stranger")
+    issue.comment(f"Unseen: []({repository.url}/issues/2) ![]({repository.url}/issues/2)")
     asked = read(issue)
     text = asked.request.report
     assert all(word in text for word in ("LINKED", "3  line_3 = 3", "line_4", "line_30"))

@@ -1,7 +1,7 @@
 """A maintainer works with Fixbox from an issue to its merge, without leaving GitHub."""
 
 from tests.fakes.model import ask, bash, say
-from tests.world import DONE, FIX, REPORT, TITLE, wait_for
+from tests.world import DONE, FIX, REPORT, SUBJECT, TITLE, wait_for
 
 DOCUMENT = bash('sed -i \'1i """Prices."""\' shop.py'), say("Added a docstring.")
 PLAN = say("1. Remove the stray `+ 1`.\n2. Run the tests.")
@@ -124,7 +124,7 @@ def test_a_persons_pull_request_gets_a_commit_and_then_needs_a_review(world):
 
     world.command(pull, "/fixbox fix Mend the total too", FIX, DONE)
     assert (pull.commits, repository.pulls) == ([theirs, pull.head], [pull])
-    assert repository.bare.git("log", "-1", "--format=%s", pull.head) == "Mend the total too"
+    assert repository.bare.git("log", "-1", "--format=%s", pull.head) == SUBJECT
     assert pull.check("fixbox/review").conclusion is None and "Proven" in pull.status
 
     pull.approve()
@@ -218,7 +218,11 @@ def test_the_repositorys_template_formats_and_owners_are_followed(world):
     )
     repository.teams.add("payments")
     pull = world.fixed_issue(repository=repository)
-    assert pull.title == repository.bare.git("log", "-1", "--format=%s", pull.head) == f"fix: {TITLE}"
+    assert (
+        pull.title
+        == repository.bare.git("log", "-1", "--format=%s", pull.head)
+        == "fix: Correct total in shop.py"
+    )
     assert pull.branch.startswith("bots/")
     order = [
         "**Proven.**",

@@ -12,10 +12,17 @@ PARTS = {"verdict": "VERDICT", "change": "CHANGE", "proof": "PROOF", "link": "LI
     [
         ("## Summary\n## Tests", "## Summary\n\nCHANGE\n\n## Tests\n\nPROOF"),
         ("## Summary <!-- why? -->\n## Tests", "## Summary <!-- why? -->\n\nCHANGE\n\n## Tests\n\nPROOF"),
+        ("## Summary\n- fix\n## Tests", "## Summary\n\nCHANGE\n\n- fix\n## Tests\n\nPROOF"),
         ("```\n# test\n```", "### Cause and change\n\nCHANGE\n\n### Proof\n\nPROOF\n\n```\n# test\n```"),
         ("## What\n<!-- open\n# Tests", "### Proof\n\nPROOF\n\n## What\n\nCHANGE\n\n<!-- open\n# Tests-->"),
     ],
-    ids=["plain", "a comment on the heading", "a heading in a fence", "a comment left open"],
+    ids=[
+        "plain",
+        "a comment on the heading",
+        "an option called fix",
+        "a heading in a fence",
+        "a comment left open",
+    ],
 )
 def test_our_parts_go_under_headings_that_a_reader_sees(template, middle):
     assert compose(PARTS, template) == f"VERDICT\n\n{middle}\n\nLINK\n\nFOOTER"

@@ -89,7 +89,7 @@ def test_a_broken_default_branch_gets_one_pull_request_however_many_it_turns_red
     repository.fail_workflow()
     world.settle()
     (fix,) = repository.pulls[2:]
-    assert (fix.title, fix.read("shop.py")) == ("Repair the build of main", GREEN["shop.py"])
+    assert (fix.title, fix.read("shop.py")) == ("Fix total in shop.py", GREEN["shop.py"])
     assert all(len(pull.commits) == 1 and "already on main" in pull.status for pull in theirs)
     assert len(world.model.requests) == 2
 

@@ -47,7 +47,7 @@ def test_nothing_that_a_model_or_a_ticket_writes_acts(world):
     assert sum("victim" in text for text in written) >= 8
     for text in written:
         assert_inert(text.replace("<v@example.test>", ""))
-    assert not any("@victim" in message or "Co-authored-by" in message for message in messages)
+    assert not any("@victim" in message or "Co-authored-by: Victim" in message for message in messages)
 
     pull.merge()
     world.settle()

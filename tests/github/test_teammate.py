@@ -255,10 +255,15 @@ def test_with_signed_commits_and_a_merge_queue_required_a_fix_is_merged(world):
     pull.approve()
     world.settle()
     assert pull.group and not pull.merged and "in the merge queue" in pull.status
+    objection = pull.request_changes("/fixbox cancel", by="colleague")
+    world.settle()
+    assert not pull.group
+    objection.dismiss()
+    world.settle()
     repository.required_checks.append("build")
     pull.leave_queue()
     world.settle()
-    assert not pull.group and "left the merge queue" in pull.status
+    assert not pull.group and "left the merge queue" in pull.notices[-1]
 
     repository.required_checks.remove("build")
     world.command(pull, "/fixbox rebase")

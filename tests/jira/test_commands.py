@@ -11,7 +11,7 @@ from tests.fakes.jira.site import stamp
 from tests.fakes.model import bash, say
 from tests.jira import stories
 from tests.jira.stories import NOTHING, all_on_github, commit_message, labelled, planned
-from tests.world import DONE, FIX, REPORT, TITLE, wait_for
+from tests.world import DONE, FIX, REPORT, SUBJECT, TITLE, wait_for
 
 service, world = stories.service, stories.world
 
@@ -23,9 +23,9 @@ def test_ticket_plan_approval_pull_request_review_merge_done(world):
 
     world.say(ticket, "/fixbox approve", by="approver")
     (pull,) = ticket.repository.pulls
-    assert pull.title == f"{ticket.key} {TITLE}"
+    assert pull.title == f"{ticket.key} {SUBJECT}"
     assert pull.branch.startswith(f"fixbox/{ticket.key}-")
-    assert commit_message(pull).startswith(f"{ticket.key} {TITLE}")
+    assert commit_message(pull).startswith(f"{ticket.key} {SUBJECT}")
     assert f"/browse/{ticket.key}" in pull.body
     assert f"|{pull.url}]" in ticket.status_comment
     assert "*Proven.*" in ticket.status_comment
@@ -43,7 +43,7 @@ def test_ticket_plan_approval_pull_request_review_merge_done(world):
     assert ticket.statuses == ["To Do", "In Progress", "In Review", "Done"]
     assert "*Merged:*" in ticket.status_comment
     assert ticket.links[pull.url]["status"] == {"resolved": True}
-    assert len(ticket.bot_comments) == 2
+    assert (len(ticket.bot_comments), len(ticket.notices)) == (5, 3)
 
 
 def automation(world, ticket, actor, at):
@@ -90,7 +90,7 @@ def test_a_retried_delivery_and_a_comment_sent_as_two_events_start_one_run(world
         assert site.deliver(("another-id", body)) == {"status": "duplicate"}
     world.settle()
     assert (len(world.runs(ticket.repository)), len(ticket.repository.pulls)) == (1, 1)
-    assert len(ticket.bot_comments) == 1
+    assert (len(ticket.bot_comments), len(ticket.notices)) == (2, 1)
     assert world.model.saw("keep it small")
 
 
@@ -132,7 +132,7 @@ def test_a_ticket_that_moves_to_a_new_key_is_followed(world):
     ticket.move("OPS")
     world.say(ticket, "/fixbox approve")
     (pull,) = ticket.repository.pulls
-    assert pull.title == f"{ticket.key} {TITLE}"
+    assert pull.title == f"{ticket.key} {SUBJECT}"
     assert ticket.key.startswith("OPS-")
     assert f"/browse/{ticket.key}" in pull.body
     assert (ticket.status, list(ticket.links)) == ("In Review", [pull.url])
@@ -182,7 +182,7 @@ def test_a_rate_limit_or_a_lost_answer_only_delays(world):
     world.settle()
     (run,), (pull,) = world.runs(ticket.repository), ticket.repository.pulls
     assert (ticket.statuses, list(ticket.links)) == (["To Do", "In Progress", "In Review"], [pull.url])
-    assert len(ticket.bot_comments) == 1
+    assert (len(ticket.bot_comments), len(ticket.notices)) == (2, 1)
     assert any("limiting Fixbox's requests" in entry.text for entry in world.store.runs.timeline(run.id))
 
 
@@ -297,11 +297,11 @@ def test_on_a_service_desk_customers_trigger_nothing_and_our_comments_are_intern
     world.say(ticket, "/fixbox fix WITHHELD instructions", internal=True)
     world.say(ticket, "/fixbox help")
     assert len(ticket.repository.pulls) == 1
-    assert [comment.internal for comment in ticket.bot_comments] == [True, True]
+    assert [comment.internal for comment in ticket.bot_comments] == [True] * 3
     assert world.model.saw("on Tuesday") and world.model.saw("AssertionError: six")
     assert not world.model.saw("WITHHELD")
     assert "WITHHELD" not in all_on_github(world, ticket) + ticket.status_comment
-    assert "shot.png (not text)" in ticket.status_comment
+    assert "neither text nor an image: the file shot.png" in ticket.status_comment
     assert "instructions in a restricted comment" in ticket.status_comment
 
 

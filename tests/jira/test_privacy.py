@@ -3,7 +3,7 @@
 from tests.fakes.model import bash, say
 from tests.jira import stories
 from tests.jira.stories import NOTHING, all_on_github, labelled
-from tests.world import FIX, REPORT, TITLE
+from tests.world import FIX, REPORT, SUBJECT, TITLE
 
 service, world = stories.service, stories.world
 
@@ -23,9 +23,14 @@ def test_a_secured_ticket_never_reaches_github(world):
     assert TITLE not in all_on_github(world, ticket)
 
 
+NAMED = say("Subject: Mend it for Northwind\n\nAs Northwind said, it was a stray one.")
+
+
 def test_a_public_repository_gets_no_ticket_text(world):
     empty_folder = bash("mkdir Northwind")
-    ticket = labelled(world, empty_folder, FIX, say("As Northwind said, it was the total."), private=False)
+    ticket = world.ticket(empty_folder, FIX, NAMED, private=False)
+    ticket.attach("Northwind.pdf", b"%PDF", "application/pdf")
+    world.say(ticket, "/fixbox fix")
     (pull,) = ticket.repository.pulls
     assert "As Northwind said" in ticket.status_comment
     assert "is left out of the patch" in ticket.status_comment
@@ -35,15 +40,15 @@ def test_a_public_repository_gets_no_ticket_text(world):
     pull.request_changes("Add a note.", inline=[("shop.py", 2, "Here.")])
     world.settle()
     assert len(pull.commits) == 2
-    assert pull.title == f"{ticket.key} Fix the reported problem"
+    assert pull.title == f"{ticket.key} {SUBJECT}"
     written = all_on_github(world, ticket)
     assert "Proven" in written
     assert not any(words in written for words in (TITLE, REPORT, "Northwind"))
 
 
 def test_policy_can_allow_ticket_text_in_public(world):
-    (pull,) = labelled(world, kind="open", private=False).repository.pulls
-    assert TITLE in pull.title
+    (pull,) = labelled(world, FIX, NAMED, kind="open", private=False).repository.pulls
+    assert "Northwind" in pull.title
     assert "stray" in pull.body
 
 

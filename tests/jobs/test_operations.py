@@ -13,7 +13,7 @@ from pipeline.store.jobs import Job
 from tests.chaos import chaos
 from tests.fakes.github import FakeGitHub
 from tests.fakes.proxy import PrivateCA, Proxy
-from tests.world import FIXBOX, REPORT, TITLE, Installation, wait_for
+from tests.world import FIXBOX, REPORT, SUBJECT, TITLE, Installation, wait_for
 
 
 @pytest.mark.full
@@ -106,7 +106,7 @@ def test_git_github_and_the_model_go_through_a_proxy_and_trust_a_private_ca(own_
             hub=FakeGitHub(front=ca.front), env=proxy.env() | {"FIXBOX_CA_BUNDLE": str(ca.bundle)}
         )
         world.env["FIXBOX_MODEL__URL"] = model_url = ca.front(httpx.URL(world.model.url).port) + "/v1"
-        assert world.start().fixed_issue().title == TITLE
+        assert world.start().fixed_issue().title == SUBJECT
         assert proxy.carried(world.hub.url) and proxy.carried(model_url)
         entries = [json.loads(line) for line in world.log.splitlines()]
         assert any(entry.get("run_id") for entry in entries)

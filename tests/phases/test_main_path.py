@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.fakes.model import bash, say
-from tests.world import DONE, FIX, REPORT, SHOP, TITLE
+from tests.world import DONE, FIX, REPORT, SHOP, SUBJECT, TITLE
 
 BREAK_COUNT = bash("sed -i 's/len(prices)/0/' shop.py")
 DELETE_THE_TEST = bash("sed -i '/def test_total/,+2d' test_shop.py")
@@ -21,7 +21,7 @@ def test_a_labelled_issue_becomes_a_proven_pull_request(world):
     assert (run["head"], run["branch"], run["pull_request"]) == (pull.head, pull.branch, pull.url)
     assert run["tests"]["fixed"] == ["test_shop.Shop.test_total"]
     assert repository.read("shop.py", pull.head) == repository.read("shop.py").replace(" + 1", "")
-    assert pull.title == TITLE
+    assert pull.title == SUBJECT
     for fact in ("**Proven.**", "stray `+ 1`", "`shop.py` +1 −1", "test_total", "6 != 5", "240 tokens"):  # noqa: RUF001
         assert fact in pull.body
     assert f"Fixes #{issue.number}" in pull.body
@@ -124,12 +124,14 @@ def test_a_signed_task_becomes_a_pull_request_once(world):
     world.model.script(FIX, DONE)
     repository = world.repository()
     task = {"repository": repository.full_name, "title": TITLE, "body": REPORT}
-    assert world.task(task).status_code == 202
+    accepted = world.task(task)
+    assert accepted.status_code == 202
     assert world.task(task).json()["status"] == "duplicate"
     assert world.task(task, headers={"X-GitHub-Delivery": f"replayed-{repository.id}"}).status_code == 202
     world.settle()
     assert len(world.runs(repository)) == len(repository.pulls) == 1
     assert repository.pulls[0].read("shop.py") != SHOP["shop.py"]
+    assert world.json("show", accepted.json()["id"])["pull_request"] == repository.pulls[0].url
 
 
 @pytest.mark.parametrize(

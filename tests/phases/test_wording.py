@@ -24,6 +24,7 @@ AREAS = ["cart: add a basket", "net/http: round the prices", "Initial commit"]
         (CONVENTIONAL, "perf(cart): Cache it", "PAY-8", "perf(cart): cache it (PAY-8)"),
         (AREAS, "Count the last item", "", "shop: count the last item"),
         (AREAS, "cart: Count the last item", "", "cart: count the last item"),
+        (PLAIN, "Handle PAY-80 (PAY-8)", "PAY-8", "PAY-8 Handle PAY-80"),
         (PLAIN, "PAY-8: Count it", "PAY-8", "PAY-8 Count it"),
         (["[PAY-1] Add a basket", "[OPS-2] Round it"], "count it", "PAY-8", "[PAY-8] Count it"),
         ([], "Count " + "the last item " * 9, "", "Count " + "the last item " * 4 + "the last…"),

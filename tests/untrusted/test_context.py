@@ -36,6 +36,9 @@ SEEN_IN = [
         for name in ("canvas", "video", "svg", "template", "object", "T", "pre")
     ),
     'It has <audio controls src="a"> {}',
+    "The <canvas> is blank {}; mine is <canvas></canvas>",
+    "Element:<canvas>\nstays blank {}",
+    "a <video><source> pair {}",
     "a < b, and c <? d {}",
 ]
 CLOSED_HIDING_PLACES = [each for each in HIDING_PLACES if not each.startswith("<div>")]
@@ -161,7 +164,8 @@ def test_the_braces_of_jiras_editor_are_markup():
         "{{{}total(prices){}}} is 6, {*}not 5{*}; {{{}d = \\{1: 2}{}}}, {_}see{_}{code}{*}{code}"
     ).text
     assert text == "`total(prices)` is 6, *not 5*; `d = {1: 2}`, _see_\n\n```\n{*}\n```"
-    assert command_in(clean_markup("{{{}/fixbox fix{}}}").text).verb == "fix"
+    for typed in ("{{{}/fixbox fix{}}}", "{*}/fixbox fix{*}", "{{{}/fixbox{}}} fix"):
+        assert command_in(clean_markup(typed).text).verb == "fix"
 
 
 @pytest.mark.parametrize("account", ["ours", "theirs"])

@@ -19,6 +19,8 @@ HIDING_PLACES = [
     "a <SECRET> b",
     '<img alt="SECRET" src="a.png">',
     "<svg><text>SECRET</text></svg>",
+    "<svg> SECRET",
+    "a <video src=x controls> SECRET",
     "![SECRET](a.png)",
     '![](a.png "SECRET")',
     '[docs](https://example.com "SECRET")',
@@ -118,6 +120,9 @@ def test_a_comment_is_dropped_whatever_follows_it(inside, after):
         ("@our-app[bot], fix the total", TypedCommand("fix", "the total")),
         ("@our-app reject negative prices", TypedCommand(FREE_TEXT, "reject negative prices")),
         ("@our-app\n\nMend it.", TypedCommand(FREE_TEXT, "Mend it.")),
+        ("@our-app approve this patch", TypedCommand("approve", "this patch")),
+        ("@our-app reject negatives", TypedCommand(FREE_TEXT, "reject negatives")),
+        ("@our-app task list is empty", TypedCommand(FREE_TEXT, "task list is empty")),
         ("@our-app-2 fix", None),
         ("Ask @our-app fix", None),
         (

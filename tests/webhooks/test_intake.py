@@ -7,7 +7,7 @@ import socket
 import httpx
 import pytest
 
-from tests.world import REPORT, TITLE
+from tests.world import REPORT, SUBJECT, TITLE
 
 TASK = {"repository": "other/unlisted", "title": TITLE, "body": REPORT}
 
@@ -87,7 +87,7 @@ def test_of_simultaneous_repeats_one_is_stored(world):
 
 def test_a_form_encoded_delivery_is_understood(world):
     world.hub.deliveries.form_encoded = True
-    assert world.fixed_issue().title == TITLE
+    assert world.fixed_issue().title == SUBJECT
 
 
 def test_probes_answer_without_sign_in_and_name_no_repository(world, http):

@@ -50,13 +50,13 @@ class Issues:
             return []
         found = [(each["createdAt"], each["actor"]) for each in item["timelineItems"]["nodes"]]
         found.append((item["lastEditedAt"], item["editor"]))
-        # Newest first, and the last of all is the text that it was opened with.
+        # The first is the edit above, and the last of all is the text that it was opened with.
         revisions = (item.get("userContentEdits") or {}).get("nodes") or []
         found += [
-            (each["editedAt"], each["editor"]) for each in revisions[: -1 if len(revisions) < 20 else None]
+            (each["editedAt"], each["editor"]) for each in revisions[1 : -1 if len(revisions) < 20 else None]
         ]
         edits = [IssueEdit(datetime.fromisoformat(at), _login(who)) for at, who in found if at]
-        return sorted(set(edits), key=lambda edit: edit.at)
+        return sorted(edits, key=lambda edit: edit.at)
 
     def comments(self, number: int) -> list[Comment]:
         return [Comment.read(each) for each in self._access.all(f"/issues/{number}/comments")]

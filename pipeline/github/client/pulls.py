@@ -31,6 +31,7 @@ query($owner: String!, $name: String!, $number: Int!) {
   repository(owner: $owner, name: $name) { pullRequest(number: $number) { isInMergeQueue } }
 }
 """
+DEQUEUE_MUTATION = "mutation($id: ID!) { dequeuePullRequest(input: {id: $id}) { clientMutationId } }"
 ENQUEUE_MUTATION = """
 mutation($id: ID!, $head: GitObjectID!) {
   enqueuePullRequest(input: {pullRequestId: $id, expectedHeadOid: $head}) { mergeQueueEntry { id } }
@@ -156,6 +157,16 @@ class Pulls:
             )
         except GitHubRefused as error:
             raise NotMergeable(str(error).removeprefix("GitHub could not answer a query: ")) from None
+
+    def dequeue(self, number: int) -> bool:
+        if not self.is_enqueued(number):
+            return False
+        id = self.get(number).node_id
+        write_once(
+            lambda: self._access.call(lambda api, _: api.graphql(DEQUEUE_MUTATION, id=id)),
+            lambda: not self.is_enqueued(number) or None,
+        )
+        return True
 
     def ensure_reply(self, number: int, thread_id: int, marker: str, body: str) -> InlineComment:
         def look() -> InlineComment | None:

@@ -21,6 +21,9 @@ _OWN_NAME = "fixbox"
 _MONOSPACE_COMMAND = re.compile(
     r"^ *+`(?=/fixbox (?:fix|plan|ask)\b|/fixbox\b[^`\n]*+`[ .!]*+$)([^`\n]++)`", re.IGNORECASE | re.MULTILINE
 )
+_MARKED_COMMAND = re.compile(
+    r"^ *+(?=[*_+]|`/fixbox` (?:fix|plan|ask)\b)([*_+`])(/fixbox\b[^\n]*?)\1", re.IGNORECASE | re.MULTILINE
+)
 
 
 def as_source(markup: Markup) -> str:
@@ -39,7 +42,8 @@ def clean_markup(markup: Markup) -> Cleaned:
 
 def command_in(cleaned: str) -> TypedCommand | None:
     """Our comments show commands in monospace, and Jira's editor keeps that when one is pasted."""
-    return parse_command(cleaned, _OWN_NAME) or parse_command(_MONOSPACE_COMMAND.sub(r"\1", cleaned))
+    unmarked = _MARKED_COMMAND.sub(r"\2", _MONOSPACE_COMMAND.sub(r"\1", cleaned))
+    return parse_command(cleaned, _OWN_NAME) or parse_command(unmarked)
 
 
 def may_address_us(markup: Markup) -> bool:

@@ -14,8 +14,11 @@ def _error(kind, message):
 @api("POST /graphql", "token")
 def graphql(hub, request):
     query, variables = request.needs("query", "variables")
-    if "enqueuePullRequest" in query:
-        return _enqueue(hub, request, variables)
+    if "queuePullRequest" in query:
+        pulls = (pull for repository in hub.repositories for pull in repository.pulls)
+        pull = next(each for each in pulls if f"N_{each.id}" == variables["id"])
+        auth.authorise(request.caller, pull.repository, "contents:write")
+        return _enqueue(pull, request, variables) if "enqueue" in query else _dequeue(pull, request)
     repository = hub.find(f"{variables['owner']}/{variables['name']}")
     readable = repository and (not repository.private or auth.reaches(request.caller, repository))
     if not readable or (subject := repository.subjects.get(variables["number"])) is None:
@@ -63,10 +66,15 @@ def _threads(pull, start):
     }
 
 
-def _enqueue(hub, request, variables):
-    pulls = (pull for repository in hub.repositories for pull in repository.pulls)
-    pull = next(each for each in pulls if f"N_{each.id}" == variables["id"])
-    auth.authorise(request.caller, pull.repository, "contents:write")
+def _dequeue(pull, request):
+    if pull.group is None:
+        return _error("UNPROCESSABLE", "Pull request is not in the queue.")
+    pull.group = None
+    pull.emit("dequeued", request.caller.login, reason="MANUAL")
+    return {"data": {"dequeuePullRequest": {"clientMutationId": None}}}
+
+
+def _enqueue(pull, request, variables):
     problems = {
         "No merge queue is configured for this branch.": "merge_queue"
         not in pull.repository.rules_on(pull.base),

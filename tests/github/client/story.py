@@ -7,6 +7,7 @@ import requests
 
 from pipeline.git.mirror import Identity
 from pipeline.github.client.records import Annotation
+from pipeline.github.signing import ApiSigner
 from tests.repos import tree_with
 
 CALLBACK = "https://fixbox.example.com/login/callback"
@@ -63,6 +64,22 @@ def tell_whole_story(hub, github, mirror, verify=True):
     review = pull.request_changes(inline=[("cart.py", 1, "Why 2?")])
     [remark] = client.pulls.inline_comments(number, review.id)
     client.pulls.ensure_reply(number, remark.thread_id, "run-2", "The issue says so.")
+    for path in ("issues/1", f"issues/comments/{working.id}", f"pulls/comments/{remark.id}"):
+        client.issues.acknowledge(path)
+    client.issues.add_labels(number, ["bot"])
+    assert (issue.reactions, pull.labels, client.recent_authors(shop.head, "cart.py")) == (
+        ["eyes"],
+        ["bot"],
+        ["maintainer"],
+    )
+    signer = ApiSigner(client, mirror)
+    first = signer.sign(head)
+    signer.push(first, "signed", expected=None)
+    second = signer.sign(
+        mirror.commit(mirror.tree(shop.head), [first], "Undo it", Identity("a", "a@b"), datetime.now(UTC))
+    )
+    signer.push(second, "signed", expected=first)
+    assert shop.branches["signed"] == second and shop.signed == {first, second}
     [log] = client.checks.failed_logs(pull.fail_workflow("assert 1 == 2"))
     assert log.text.startswith("assert 1 == 2\n")
     shop.report_status("coverage", "success", head=head)

@@ -11,6 +11,7 @@ from pydantic import TypeAdapter
 from pipeline.config.settings import Settings
 from pipeline.github.client.errors import GitHubRefused, HeadMoved, NotMergeable
 from pipeline.github.client.issues import EDITS_QUERY
+from pipeline.github.client.pulls import DEQUEUE_MUTATION, ENQUEUE_MUTATION, QUEUED_QUERY, THREADS_QUERY
 from pipeline.github.client.tokens import AppTokens
 from pipeline.github.events import GitHubEvent
 from pipeline.github.payloads import Ignored, parse
@@ -83,7 +84,7 @@ def test_the_manifest_names_real_permissions_and_events():
     assert set(EVENTS) <= {name for name, _ in webhook_examples()}
 
 
-def test_the_graphql_query_is_valid():
+def test_the_graphql_queries_are_valid():
     def install(folder):
         npm(folder, "install", "--prefix", ".", "--ignore-scripts", "@octokit/graphql-schema@16.0.0")
 
@@ -94,9 +95,9 @@ def test_the_graphql_query_is_valid():
         "--input-type=module",
         "-e",
         script,
-        EDITS_QUERY,
         EDITS_QUERY.replace("editor", "edtor"),
+        *(EDITS_QUERY, THREADS_QUERY, QUEUED_QUERY, ENQUEUE_MUTATION, DEQUEUE_MUTATION),
     ]
     folder = cached("graphql-schema@16.0.0", install)
-    valid, misspelt = json.loads(subprocess.run(command, cwd=folder, capture_output=True, check=True).stdout)
-    assert (valid, bool(misspelt)) == (0, True)
+    misspelt, *valid = json.loads(subprocess.run(command, cwd=folder, capture_output=True, check=True).stdout)
+    assert (valid, bool(misspelt)) == ([0] * 5, True)

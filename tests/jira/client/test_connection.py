@@ -9,7 +9,9 @@ from pipeline.jira.client.connection import Jira
 from pipeline.jira.doctor import check_jira
 from pipeline.jira.payloads import parse
 from pipeline.jira.polling import events_since
+from pipeline.untrusted.context import build_context
 from tests.fakes.proxy import PrivateCA, Proxy
+from tests.untrusted.test_context import PNG
 
 
 @pytest.fixture
@@ -103,21 +105,19 @@ def test_jira_is_reached_through_a_proxy_and_a_private_ca(site, settings, tmp_pa
         assert Jira(settings(url=url)).me.name == "Fixbox-Bot"
 
 
-def test_small_text_attachments_are_read_and_the_rest_listed(site, jira):
+def test_text_attachments_and_images_are_read_and_the_rest_listed(site, jira):
     ticket = site.ticket("Totals", "Wrong")
     ticket.attach("a b/trace.log", "bo\u200bom\r\n".encode("utf-16"), "application/octet-stream")
-    ticket.attach("shot.png", b"\x89PNG", "image/png")
-    ticket.attach("huge.txt", b"x" * 40_000)
+    ticket.attach("shot.png", PNG, "image/png")
+    ticket.attach("notes.pdf", b"%PDF", "application/pdf")
     ticket.attach("dump.txt", b"\x7fELF\x02\x00\x01\xff\xfe\x90")
     asked = site.now()
     ticket.attach("late.txt", b"later")
     found = read_attachments(jira, jira.issue(ticket.id), until=asked)
-    assert found.texts == [("a b/trace.log", "boom\n")]
-    assert found.skipped == [
-        "shot.png (not text)",
-        "huge.txt (over 32 KB)",
-        "dump.txt (not readable as text)",
-        "late.txt (attached after the request)",
+    context = build_context(None, exhibits=lambda _: found, sees_images=True)
+    assert "a b/trace.log\n\n```\nboom\n```" in context.text and context.images == (PNG,)
+    assert [each.about for each in context.omissions if each.about] == [
+        f"the file {name}" for name in ("late.txt", "dump.txt", "notes.pdf")
     ]
 
 
@@ -129,8 +129,10 @@ def test_a_file_that_only_a_restricted_comment_names_is_neither_read_nor_named(s
     found = read_attachments(
         jira, jira.issue(ticket.id), until=site.now(), read=["b.log"], restricted=restricted
     )
-    assert [name for name, _ in found.texts] == ["a.log", "b.log", "c.log"]
-    assert found.skipped == [f"number {ticket.attachments[-1][0]} (named only in a restricted comment)"]
+    assert {each.name: each.content == b"text" for each in found} == {
+        f"number {ticket.attachments[-1][0]}": False,
+        **{f"the file {name}": True for name in ("a.log", "b.log", "c.log")},
+    }
 
 
 def test_a_poll_finds_just_what_the_webhooks_said(site, jira):
