@@ -10,7 +10,7 @@ from pipeline.git.mirror import MissingRef
 from pipeline.github.client.records import Comment, InlineComment
 from pipeline.github.exhibits import Exhibits, RepositoryView, numbered_lines
 from pipeline.untrusted.context import Context, build_context
-from pipeline.untrusted.conversation import EDITED, QUOTE_IT, CleanReport, Gap, Remark, ReviewThread, Voice
+from pipeline.untrusted.conversation import EDITED, QUOTE_IT, CleanReport, Gap, Posting, ReviewThread, Voice
 from pipeline.untrusted.dropped import Cleaned
 from pipeline.untrusted.incoming import clean_markdown, clean_plain
 from pipeline.untrusted.markdown import fenced
@@ -68,7 +68,7 @@ class Discussion:
                 found.append(id)
         return found
 
-    def _remarks(self) -> list[Remark]:
+    def _remarks(self) -> list[Posting]:
         number = self._occasion.number
         comments = [
             each
@@ -131,7 +131,7 @@ class Discussion:
         start = own[-(last - first + 1 + LINES_ABOVE) :][:1]
         return fenced(clean_plain("\n".join(hunk[start[0] :])).text, "diff") if start else ""
 
-    def _remark(self, comment: Comment, *, vouched: bool = False) -> Remark:
+    def _remark(self, comment: Comment, *, vouched: bool = False) -> Posting:
         voice: Voice | Gap
         body = comment.body
         if self._is_own(comment):
@@ -144,7 +144,7 @@ class Discussion:
             voice = Voice.VOUCHED if vouched else _BOT if comment.is_bot else _OUTSIDER
         text = Cleaned(body) if isinstance(voice, Gap) else clean_markdown(body)
         kind = "inline" if isinstance(comment, InlineComment) else "comment" if comment.url else "review"
-        return Remark(
+        return Posting(
             f"{kind}:{comment.id}", comment.author, Cleaned(text.text) if voice is Voice.OWN else text, voice
         )
 

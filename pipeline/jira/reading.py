@@ -16,7 +16,7 @@ from pipeline.requests.report import TITLE_LIMIT, ReadRequest, with_context
 from pipeline.runs.identifiers import text_digest
 from pipeline.runs.request import Request
 from pipeline.untrusted.context import build_context
-from pipeline.untrusted.conversation import EDITED, QUOTE_IT, CleanReport, Gap, Remark, Voice
+from pipeline.untrusted.conversation import EDITED, QUOTE_IT, CleanReport, Gap, Posting, Voice
 from pipeline.untrusted.dropped import Cleaned
 from pipeline.untrusted.incoming import clean_plain
 
@@ -81,21 +81,21 @@ def read_ticket(
     return replace(read, only_a_title=not (description.text or context.remarks or issue.attachments))
 
 
-def _remark(jira: Jira, people: People, comment: JiraComment, at: datetime) -> Remark | None:
+def _remark(jira: Jira, people: People, comment: JiraComment, at: datetime) -> Posting | None:
     author, editor = comment.author.person, (comment.editor or comment.author).person
     name = people.name_of(author) if author else "someone"
     if jira.is_me(comment.author.account):
         if not (jira.has_marker(comment, ANSWER_MARKER) and editor == author):
             return None
-        return Remark(
+        return Posting(
             comment.id, name, Cleaned(clean_markup(comment.body).text.rpartition("\n")[0]), Voice.OWN
         )
     if comment.restricted:
-        return Remark(comment.id, name, Cleaned(f"number {comment.id}"), _RESTRICTED)
+        return Posting(comment.id, name, Cleaned(f"number {comment.id}"), _RESTRICTED)
     if comment.written > at:
-        return Remark(comment.id, name, Cleaned(f"number {comment.id}"), EDITED)
+        return Posting(comment.id, name, Cleaned(f"number {comment.id}"), EDITED)
     listed = people.may_ask(author) and people.may_ask(editor)
-    return Remark(comment.id, name, clean_markup(comment.body), Voice.WRITER if listed else _UNLISTED)
+    return Posting(comment.id, name, clean_markup(comment.body), Voice.WRITER if listed else _UNLISTED)
 
 
 def _check_edits(people: People, issue: JiraIssue, by: Person, at: datetime) -> bool:

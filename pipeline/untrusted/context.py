@@ -16,7 +16,7 @@ from pipeline.untrusted.conversation import (
     CleanReport,
     Exhibit,
     Gap,
-    Remark,
+    Posting,
     ReviewThread,
     Voice,
 )
@@ -54,7 +54,7 @@ class Context:
 
 def build_context(
     report: CleanReport | None,
-    remarks: Sequence[Remark] = (),
+    remarks: Sequence[Posting] = (),
     threads: Sequence[ReviewThread] = (),
     *,
     exhibits: Callable[[list[Cleaned]], Iterable[Exhibit]] = lambda _: (),
@@ -94,7 +94,7 @@ def marked(cleaned: Cleaned) -> str:
     return f"{cleaned.text}\n\n[Left out of the text above: {kinds}]".strip() if kinds else cleaned.text
 
 
-def _within_budget(remarks: list[Remark]) -> list[Remark]:
+def _within_budget(remarks: list[Posting]) -> list[Posting]:
     """Writers first, and of each voice the latest first. They are returned in their own order."""
     room, chosen = CONVERSATION_LIMIT, set()
     for voice in Voice:
@@ -120,7 +120,7 @@ class _ContextWriter:
         self.parts += [title and f"# {title}", report.origin, marked(body)]
         self.omissions += body.dropped
 
-    def remarks(self, remarks: Sequence[Remark], heading: str) -> None:
+    def remarks(self, remarks: Sequence[Posting], heading: str) -> None:
         for gap, run in groupby(remarks, self._gap_of):
             same = list(run)
             if gap:
@@ -187,7 +187,7 @@ class _ContextWriter:
         self.omissions += cleaned.dropped
         return marked(Cleaned(fenced(cleaned.text), cleaned.dropped))
 
-    def _gap_of(self, remark: Remark) -> Gap | None:
+    def _gap_of(self, remark: Posting) -> Gap | None:
         if isinstance(remark.voice, Gap):
             return remark.voice
         return None if remark.id in self._read else _NO_ROOM
@@ -205,7 +205,7 @@ class _ContextWriter:
         self.omissions.append(Omission(kind=gap.kind, content=content, about=about, remedy=gap.remedy))
 
 
-def _heading(remark: Remark) -> str:
+def _heading(remark: Posting) -> str:
     if remark.voice is Voice.OWN:
         return "You answered"
     vouched = ", who is no writer; a writer took it up" if remark.voice is Voice.VOUCHED else ""

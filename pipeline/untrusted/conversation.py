@@ -34,7 +34,7 @@ class Voice(Enum):
 
 
 @dataclass(frozen=True)
-class Remark:
+class Posting:
     id: str
     author: str
     text: Cleaned
@@ -51,7 +51,7 @@ class ReviewThread:
     """None if it is about the whole file."""
     code: str
     """As it stood when the thread began, in a code block."""
-    remarks: tuple[Remark, ...]
+    remarks: tuple[Posting, ...]
     outdated_since: str | None = None
     """If those lines have changed, the commit in which they had these numbers."""
     resolved: bool = False

@@ -112,7 +112,11 @@ def test_links_into_the_same_repository_are_followed_as_they_stood(hub, reposito
     text = asked.request.report
     assert all(word in text for word in ("LINKED", "3  line_3 = 3", "line_4", "line_30"))
     assert not any(word in text for word in ("HIDDEN", "UNLINKED", "SWAPPED", "ELSEWHERE", "line_5"))
-    for gap in ("another repository: acme/other", "leads nowhere: linked #99", "the request: linked #3"):
+    for gap in (
+        "another repository: acme/other",
+        ": linked #99. To include it, correct it",
+        "the request: linked #3",
+    ):
         assert gap in withheld(asked)
 
 

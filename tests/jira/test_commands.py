@@ -293,7 +293,7 @@ def test_on_a_service_desk_customers_trigger_nothing_and_our_comments_are_intern
     ticket.comment("WITHHELD as internal", by="developer", internal=True)
     ticket.comment("WITHHELD by role", by="developer", role="Administrators")
     ticket.attach("trace.log", b"AssertionError: six")
-    ticket.attach("shot.png", b"\x89PNG", "image/png")
+    ticket.attach("shot.png", b"\x89PNG\r\n\x1a\n", "image/png")
     world.say(ticket, "/fixbox fix WITHHELD instructions", internal=True)
     world.say(ticket, "/fixbox help")
     assert len(ticket.repository.pulls) == 1
@@ -301,7 +301,7 @@ def test_on_a_service_desk_customers_trigger_nothing_and_our_comments_are_intern
     assert world.model.saw("on Tuesday") and world.model.saw("AssertionError: six")
     assert not world.model.saw("WITHHELD")
     assert "WITHHELD" not in all_on_github(world, ticket) + ticket.status_comment
-    assert "neither text nor an image: the file shot.png" in ticket.status_comment
+    assert "this model is not shown: the file shot.png" in ticket.status_comment
     assert "instructions in a restricted comment" in ticket.status_comment
 
 

@@ -41,7 +41,9 @@ def test_deliveries_are_listed_under_the_tickets_repository(world):
     ticket = world.ticket(NOTHING)
     world.say(ticket, "/fixbox fix", by="stranger")
     world.say(ticket, "/fixbox fix")
-    listed = world.store.deliveries.recent(repositories=[ticket.repository.full_name])
+    listed = [
+        each for each in world.store.deliveries.recent() if each.repository == ticket.repository.full_name
+    ]
     assert [each.state for each in listed if each.event == "ticket_commented"] == ["done", "ignored"]
 
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from pipeline.gates.wording import omission_lines
 from pipeline.jira.markup.text import clean_markup, command_in, with_own_name
 from pipeline.untrusted.context import CONVERSATION_LIMIT, build_context
-from pipeline.untrusted.conversation import CleanReport, Exhibit, Gap, Remark, ReviewThread, Voice
+from pipeline.untrusted.conversation import CleanReport, Exhibit, Gap, Posting, ReviewThread, Voice
 from pipeline.untrusted.dropped import Cleaned
 from pipeline.untrusted.excerpts import useful_part
 from pipeline.untrusted.incoming import clean_markdown
@@ -41,11 +41,11 @@ SEEN_IN = [
     "a <video><source> pair {}",
     "a < b, and c <? d {}",
 ]
-CLOSED_HIDING_PLACES = [each for each in HIDING_PLACES if not each.startswith("<div>")]
+CLOSED_HIDING_PLACES = [each for each in HIDING_PLACES if not each.startswith("<div")]
 
 
 def remark(number, text, voice=Voice.WRITER, author="maintainer"):
-    return Remark(str(number), author, clean_markdown(text), voice)
+    return Posting(str(number), author, clean_markdown(text), voice)
 
 
 @st.composite

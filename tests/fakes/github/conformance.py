@@ -35,7 +35,7 @@ def _problems(request):
             )
     if schema := _json_schema(operation.get("requestBody", {})):
         yield from _check("request", request.json, schema)
-        fields = schema.get("properties") or schema["anyOf"][0]["properties"]
+        fields = schema.get("properties") or (schema.get("anyOf") or schema["oneOf"])[0]["properties"]
         yield from (f"unknown field {name}" for name in request.json if name not in fields)
     elif request.body:
         yield "takes no body"

@@ -40,7 +40,8 @@ def test_every_published_payload_is_an_event_or_ignored():
             assert stored.validate_json(event.model_dump_json()) == event
             kinds[event.kind] += 1
     assert len(webhook_examples()) == 329
-    assert set(kinds) == set(stored.json_schema()["discriminator"]["mapping"])
+    # No published issue holds a command.
+    assert {*kinds, "issue_opened"} == set(stored.json_schema()["discriminator"]["mapping"])
 
 
 def test_every_operation_of_the_fake_matches_the_description(hub, github, mirror, tmp_path):
