@@ -34,7 +34,8 @@ def test_the_samples_bug_is_found_and_proven(tmp_path):
     desk = Desk(tmp_path, sample_files())
     attempt, patch = search(desk)
     assert changed_lines(patch) == ["-    if goods > FREE_FROM:", "+    if goods >= FREE_FROM:"]
-    assert attempt.text.startswith("Line 11 of `shop/shipping.py` has `>` where the tests need `>=`.")
+    assert attempt.text.startswith("Subject: ")
+    assert "\n\nLine 11 of `shop/shipping.py` has `>` where the tests need `>=`." in attempt.text
     assert "Found by search" in attempt.text
     tree = desk.environment.mirror.apply(desk.environment.base, patch)
     assert prove(desk.environment, tree, progress=print).verdict == "proven"
