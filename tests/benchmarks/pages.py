@@ -1,7 +1,7 @@
 """The reviewer's pages with 100,000 runs against 1,000, and with a 1 MB diff against a small one.
 
 Run `python -m tests.benchmarks.pages`. Each figure is the processor time of a request over loopback, client
-and server together, on SQLite: the median of nine, unless it says otherwise.
+and server together, on SQLite: the median of five. No figure is cached.
 """
 
 import random
@@ -13,13 +13,17 @@ from pathlib import Path
 from sqlalchemy import insert, select
 
 from pipeline.runs.run import Brief
-from pipeline.store.tables import changes, runs
+from pipeline.store.searching import words
+from pipeline.store.summaries import summary_row
+from pipeline.store.tables import changes, runs, summaries
 from tests.dashboard.site import Site, new_file
 from tests.fakes.github import FakeGitHub
 
 SIZES = (1_000, 100_000)
 REPOSITORIES = 50
 DAYS = 90
+MODELS = ("anthropic:large", "anthropic:small", "openai:own")
+WORDS = ["total", "refund", "Zürich", "login", "button", "export", "invoice", "rounding", "fails", "when", "the", "order", "is", "empty", "coupon", "timeout", "webhook", "retry", "ошибка", "shipping", "address", "missing", "after", "upgrade", "crashes", "on", "large", "files"]
 STATES = {
     "merged": 60,
     "no_change": 15,
@@ -32,27 +36,38 @@ STATES = {
 
 
 def fill(site, repositories, number):
-    """Copies one real row for each state and repository, as the store would take minutes to write them."""
+    """Copies a real run for each state and repository, as the store would take minutes to write them."""
     for repository in repositories:
         for state in STATES:
             site.add(state, on=repository, brief=Brief(text="A report of ordinary length. " * 50))
+    originals = site.store.runs.newest()
+    chance, now = random.Random(1), time.time()
+    weights = [STATES[run.state] for run, _ in originals]
+    chosen = chance.choices(originals, weights, k=number - len(originals))
     with site.store.database.write() as connection:
-        change_rows = {row.id: row._asdict() for row in connection.execute(select(changes))}
-        originals = [row._asdict() for row in connection.execute(select(runs))]
-        chance, now = random.Random(1), time.time()
-        chosen = chance.choices(
-            originals, [STATES[row["state"]] for row in originals], k=number - len(originals)
-        )
-        new_changes, new_runs = [], []
-        for index, row in enumerate(chosen):
+        rows = {
+            row.id: row._asdict() for table in (changes, runs) for row in connection.execute(select(table))
+        }
+        new = {changes: [], runs: [], summaries: []}
+        for index, (run, change) in enumerate(chosen):
             id, at = f"{chance.getrandbits(48):012x}", now - DAYS * 86_400 * (1 - index / len(chosen))
-            new_changes.append(change_rows[row["change"]] | {"id": id, "subject": id})
-            times = {"created_at": at, "published_at": row["published_at"] and at + chance.uniform(60, 600)}
-            new_runs.append(
-                row | times | {"id": id, "change": id, "trigger": id, "cost_usd": chance.random()}
+            new[changes].append(rows[change.id] | {"id": id, "subject": id})
+            new[runs].append(rows[run.id] | {"id": id, "change": id, "trigger": id, "created_at": at})
+            title, name = " ".join(chance.sample(WORDS, 7)), change.repository.name
+            texts = (
+                title,
+                f"{name}#{index}",
+                f"PAY-{index}",
+                f"fixbox/PAY-{index}-{id}",
+                id,
+                f"dev{index % 40}",
             )
-        connection.execute(insert(changes), new_changes)
-        connection.execute(insert(runs), new_runs)
+            varied = {"run": id, "created_at": at, "day": int(at // 86_400), "words": words(*texts)}
+            varied |= {"model": chance.choice(MODELS), "cost_usd": chance.random(), "tokens": 100_000}
+            wait = {"wait_ms": run.published_at and chance.randrange(60_000, 600_000)}
+            new[summaries].append(summary_row(run, change) | varied | wait)
+        for table, values in new.items():
+            connection.execute(insert(table), values)
 
 
 def once(person, address):
@@ -62,7 +77,7 @@ def once(person, address):
 
 
 def typical(person, address):
-    return statistics.median(once(person, address) for _ in range(9))
+    return statistics.median(once(person, address) for _ in range(5))
 
 
 def measure(site, repositories, number):
@@ -72,15 +87,20 @@ def measure(site, repositories, number):
         "Inbox": "/",
         "Inbox, 80 days back": f"/?before={time.time() - 80 * 86_400:.6f}-0",
         "Inbox, one repository": "/?repository=acme/service-7",
-        "Inbox, by state and verdict": "/?status=failed&verdict=proven",
-        "Inbox, search with no match": "/?q=nothing+like+it",
-        "Inbox, search matching all": "/?q=total",
+        "Inbox, state and verdict that no run has": "/?status=failed&verdict=proven",
+        "Search, a common word": "/?q=total",
+        "Search, no match": "/?q=nothing+like+it",
+        "Search, common words that never meet": "/?q=e+total+zurich+dev1+dev2",
+        "Search, the oldest ticket's key": "/?q=PAY-8",
+        "Search, a pull request's address": "/?q=https://github.test/acme/service-7/pull/80",
+        "Search within a state, no match": "/?q=nothing&status=merged",
+        "Overview, 30 days": "/overview",
+        "Overview, 90 days": "/overview?days=90",
+        "Spend, 90 days": "/spend?days=90",
+        "Repositories": "/repositories",
         "Run": f"/runs/{run.id}",
     }
-    once(person, "/overview?days=7")  # compiles the templates
-    figures = {name: typical(person, address) for name, address in addresses.items()}
-    figures["Overview, first view (one request)"] = once(person, "/overview")
-    return figures | {"Overview, later views": typical(person, "/overview")}
+    return {name: typical(person, address) for name, address in addresses.items()}
 
 
 def diff_of(size):

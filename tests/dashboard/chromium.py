@@ -26,7 +26,8 @@ def tab_to(tab, name, key="Enter"):
         )
         if label.strip().startswith(name):
             assert outline != "none", name
-            return key and tab.keyboard.press(key)
+            tab.locator("*:focus").press(key)  # unlike the keyboard's own, it waits for a page that it opens
+            return tab.wait_for_load_state()
     raise AssertionError(f"Tab never reaches {name}")
 
 
@@ -37,6 +38,7 @@ class Mouse:
     def press(self, name):
         controls = self.tab.locator("a:visible, button:visible, summary:visible")
         controls.filter(has_text=re.compile(rf"^\s*{re.escape(name)}")).first.click()
+        self.tab.wait_for_load_state()
 
     def write(self, name, text):
         self.tab.get_by_label(name).first.fill(text)
@@ -58,7 +60,7 @@ class Chromium(ExitStack):
         super().__init__()
         program = shutil.which("chromium") or shutil.which("chromium-browser")
         assert program, "These tests need `chromium` on PATH."
-        expect.set_options(timeout=60_000)
+        expect.set_options(timeout=int(__import__("os").environ.get("PAGES_T", 60000)))
         self._browser = self.enter_context(sync_playwright()).chromium.launch(
             executable_path=program, args=QUIET
         )
@@ -68,7 +70,7 @@ class Chromium(ExitStack):
     def tab(self, address, **options):
         """In a profile of its own."""
         context = self._browser.new_context(**{"viewport": {"width": 1280, "height": 800}} | options)
-        context.set_default_timeout(60_000)
+        context.set_default_timeout(int(__import__("os").environ.get("PAGES_T", 60000)))
         context.on("weberror", lambda error: self._complaints.append(str(error.error)))
         context.on("console", self._hear)
         context.on("dialog", lambda dialog: (self._complaints.append("A script ran."), dialog.dismiss()))

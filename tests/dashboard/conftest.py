@@ -33,7 +33,7 @@ def new_tab(chromium):
     assert not chromium.close_tabs()
 
 
-@pytest.fixture(params=[Mouse, Keyboard])
+@pytest.fixture(params=[Mouse, pytest.param(Keyboard, marks=pytest.mark.slow)])
 def hand(request):
-    """A story that takes this is told twice."""
+    """A story that takes this is told twice. Pressing Tab all the way is too slow for CI."""
     return request.param

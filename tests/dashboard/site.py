@@ -49,11 +49,11 @@ def new_file(name, lines):
 
 
 class Site(ExitStack):
-    def __init__(self, home, github=None, **settings):
+    def __init__(self, home, github=None, administrators=(), **settings):
         super().__init__()
         self.github = github
         if github:
-            settings["github"] = github.settings()
+            settings["github"] = github.settings(administrators=administrators)
         self.services = wire(Settings(home=home, **settings))
         self.store = self.services.store
         self.callback(self.store.database.engine.dispose)
@@ -204,7 +204,7 @@ class Page(HTMLParser):
     def follow(self, start):
         return self.person.open(self.link(start))
 
-    def press(self, name, headers=None, **changed):
+    def press(self, name, /, headers=None, **changed):
         address, fields = self.forms[name]
         return Page(self.person, self.person.http.post(address, data=fields | changed, headers=headers))
 

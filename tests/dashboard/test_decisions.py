@@ -169,3 +169,22 @@ def test_no_approval_is_offered_for_a_branch_that_cannot_be_shown_whole(app_site
     assert "whole pull request" not in reviewer.open(app_site.add("in_review", on=app_site.shop)).text
     page = reviewer.open(app_site.add("in_review", on=app_site.shop, change={"digest": "2" * 64}))
     assert "approve" not in page.decisions and page.link("the whole pull request").endswith("/pull/7/files")
+
+
+def test_comments_are_their_authors_alone_and_a_bad_one_loses_no_words(app_site):
+    run = app_site.add(on=app_site.shop)
+    page = app_site.signed_in("reviewer").open(run)
+    mine = {"file": "1", "line": "2", "text": "Why sum?"}
+    for wrong, status in [({"line": "99"}, 400), ({"file": "x"}, 400), ({"digest": "0"}, 409)]:
+        refusal = page.press("comment", **mine | wrong)
+        assert refusal.status == status and "Why sum?" in refusal.text
+    page.press("comment", **mine)
+    saved = page.press("comment", **mine)
+    assert "With 1 comment on lines" in saved.text
+
+    other = app_site.signed_in("maintainer").open(run)
+    assert "Why sum?" not in other.text
+    other.press("comment", id=saved.forms["edit"][1]["id"], delete="yes")
+    assert "Why not?" in saved.press("edit", text="Why not?").text
+    other.press("approve")
+    assert "Why not?" in page.person.open(run).text.partition("were never sent")[2]

@@ -1,7 +1,12 @@
+from dataclasses import replace
+from urllib.parse import urlencode
+
 import pytest
 
 from dashboard.inbox import PAGE
+from pipeline.runs.change import PullLink, Ticket
 from pipeline.runs.identifiers import now
+from pipeline.runs.request import Request
 from tests.dashboard.site import PROVEN
 
 
@@ -83,3 +88,58 @@ def test_hidden_runs_take_no_room_and_leave_no_trace_in_a_search(app_site):
     assert reader.open("/").runs == [plain.id]
     search = reader.open("/?q=takeover&before=99999999999.0-f")
     assert (search.runs, bool(search.link("Newer")), bool(search.link("Older"))) == ([], False, False)
+
+
+SEARCHES = {
+    "PAY-80": "ticket",
+    "#1086": "issue",
+    "PR #5086": "pull",
+    "button login": "issue",
+    "zurich": "ticket",
+    "ошибка": "pull",
+    "can't": "other",
+    "Zu\u0308rich, pay\u201180": "ticket",
+    "https://jira.test/browse/PAY-80?focusedId=1": "ticket",
+    "https://github.test/acme/shop/pull/5086/files#diff-1": "pull",
+    "acme/shop#1086": "issue",
+    "issue 1086": "issue",
+    "fixbox/Login-7": "issue",
+    "@Mira": "other",
+    '"STRASSE"': "other",
+    "支払": "other",
+}
+
+
+def add_runs_to_search(site):
+    def add(state, title, by="maintainer", **change):
+        return site.add(state, title=title, on="acme/shop", change=change, request=Request(by=by))
+
+    def ticket(key):
+        return {"id": key, "key": key, "url": "https://jira.test"}
+
+    site.add("failed", on="acme/docs", change={"issue": 10860, "ticket": ticket("PAY-801")})
+    return {
+        "ticket": add("failed", "Refunds in Zürich", ticket=ticket("PAY-80")),
+        "issue": add("failed", "Login: the button is dead", issue=1086, branch="fixbox/login-7"),
+        "pull": add("merged", "ОШИБКА при оплате", pull={"number": 5086, "url": "https://github.test"}),
+        "other": add("failed", "Can\u2019t find Straße お支払い", by="mira"),
+    }
+
+
+def assert_searches(site):
+    runs, person = add_runs_to_search(site), site.operator()
+    for typed, name in SEARCHES.items():
+        assert person.open(f"/?{urlencode({'q': typed})}").runs == [runs[name].id], typed
+
+
+def test_search_takes_what_people_type(site):
+    assert_searches(site)
+
+
+def test_search_follows_a_change_as_it_gains_a_pull_request_or_is_secured(app_site):
+    run, reader = app_site.add("failed", on=app_site.shop), app_site.signed_in("reader")
+    secured = Ticket(id="1", key="SHOP-1", url="", secured=True)
+    for gained, found in [({"pull": PullLink(number=9, url="")}, [run.id]), ({"ticket": secured}, [])]:
+        with app_site.store.edit(run.change) as edit:
+            edit.save_change(replace(edit.change, **gained))
+        assert reader.open("/?q=%239").runs == found

@@ -8,8 +8,9 @@ import subprocess
 import pytest
 from playwright.sync_api import expect
 
+from tests.dashboard.chromium import Mouse
 from tests.fakes.model import bash
-from tests.world import DONE, FIX, FIXBOX, wait_for
+from tests.world import DONE, FIX, FIXBOX, SHOP, free_port, wait_for
 
 pytestmark = pytest.mark.full
 
@@ -77,3 +78,62 @@ def test_the_demo_offers_its_page_where_approve_merges_the_fix(fixbox, new_tab):
         demo.terminate()
         demo.wait()
         os.close(screen)
+
+
+def sign_in(world, new_tab, path):
+    world.hub.browser_user = "reviewer"
+    tab = new_tab(world.url + path)
+    Mouse(tab).press("Continue with GitHub")
+    return Mouse(tab), tab
+
+
+def test_check_a_repository_start_a_run_there_and_have_its_pull_request_refused(world, new_tab):
+    always_red = "\n    def test_tax(self):\n        self.fail('no tax table')\n"
+    shop = world.repository(
+        {"test_shop.py": SHOP["test_shop.py"] + always_red, ".fixbox.toml": "gates.approvals = 2"}
+    )
+    shop.open_issue("Mislabelled").label("fix-box")
+    world.settle()
+    person, tab = sign_in(world, new_tab, f"/repository?name={shop.full_name}")
+    person.press("Check")
+    expect(tab.locator("#checks")).to_contain_text("1 passed, 2 failing")
+    expect(tab.locator("#checks")).to_contain_text("unittest")
+    expect(tab.locator("#policy tr").first).to_have_text("gates.approvals2.fixbox.toml")
+
+    loosen = bash(
+        "sed -i 's/assertEqual(shop.count(.2, 3.), 2)/assertTrue(shop.count([2, 3]))/' test_shop.py"
+    )
+    world.model.script(FIX, loosen, DONE)
+    report = "Totals are one too high\n\n<!-- so is List<int> -->"
+    person.write("What goes wrong", report)
+    person.press("Fix it")
+    expect(tab.locator("#state")).to_have_text("Patch held")
+    assert world.model.saw(report)
+    expect(tab.locator("#verdict")).to_contain_text("but existing tests were weakened")
+    expect(tab.locator("#tests")).to_contain_text("no tax table")
+    expect(tab.locator(".file:has(.tag:text-is('flagged')) .path")).to_have_text(["test_shop.py"])
+    expect(tab.locator("tr.flagged.added")).to_contain_text("assertTrue")
+
+    world.hub.faults.fail("POST .*/pulls$", 422)
+    person.press("Approve and publish")
+    expect(tab.locator("#verdict h2").first).to_have_text(
+        "The branch was pushed, but no pull request was opened"
+    )
+    [branch] = set(shop.branches) - {"main"}
+    expect(tab.locator("#outcome")).to_contain_text(branch)
+
+    tab.goto(f"{world.url}/deliveries?q={shop.full_name}+fix-box")
+    expect(tab.locator("tbody th")).to_contain_text(["Issue #1 Mislabelled, label fix-box, by maintainer"])
+
+
+def test_link_names_the_port_that_is_served(fixbox, new_tab):
+    port = free_port()
+    server = fixbox.spawn("serve", "--no-worker", "--port", port)
+    try:
+        wait_for(lambda: "Your pages" in fixbox.log)
+        link = fixbox.cli("link").stdout.strip()
+        assert link.startswith(f"http://127.0.0.1:{port}/")
+        expect(new_tab(link).get_by_text("No runs yet")).to_be_visible()
+    finally:
+        server.terminate()
+        server.wait()

@@ -1,9 +1,13 @@
+import csv
+import io
 import time
 from datetime import timedelta
 
+from pipeline.jira.deliveries import as_deliveries
 from pipeline.runs.evidence import Proof, Usage
 from pipeline.runs.identifiers import now
 from pipeline.store.deliveries import Delivery
+from tests.dashboard.site import Site
 
 
 def add_history(site):
@@ -72,3 +76,62 @@ def test_deliveries_say_why_they_were_ignored_to_those_who_may_know(site, app_si
     assert site.operator().open("/overview").text.count("Ignored Why") == 3
     text = app_site.signed_in("reader").open("/overview").text
     assert "Ignored Why acme/shop." in text and text.count("Ignored Why") == 1
+
+
+def test_figures_and_exports_count_only_what_the_viewer_may_see(app_site):
+    secured = {"ticket": {"id": "1", "key": "SHOP-1", "url": "", "secured": True}}
+    for on, change, usd in [(app_site.shop, {}, 1), (app_site.shop, secured, 10), (app_site.vault, {}, 100)]:
+        for state in ("failed", "queued"):
+            app_site.add(state, on=on, change=change, usage=Usage(input_tokens=1, cost_usd=usd))
+    for login, number, spend in [("reader", 1, "$2.00"), ("reviewer", 2, "$22.00")]:
+        person = app_site.signed_in(login)
+        text = person.open("/overview").text
+        assert f"Runs {2 * number} in 1 repository" in text and f"Spend {spend}" in text
+        assert f"{number} of {2 * number} runs" in text and f"0 at work, {number} queued" in text
+        for address in ("/spend", "/repositories", "/repository?name=acme/shop"):
+            assert spend in person.open(address).text
+        assert [len(person.http.get(f"/{name}.json").json()) for name in ("runs", "audit")] == [
+            2 * number
+        ] * 2
+
+
+def test_an_export_holds_every_run_once_and_no_cell_is_a_formula(site, monkeypatch):
+    monkeypatch.setattr("dashboard.exports.BATCH", 2)
+    titles, moment = ["=1+1", " @cmd", '-2,"x"\ny', "\tTab", "plain"], now()
+    runs = sorted((site.add("failed", title=title, created_at=moment).id, title) for title in titles)
+    http = site.operator().http
+    assert [(each["id"], each["title"]) for each in http.get("/runs.json").json()] == runs
+    rows = csv.DictReader(io.StringIO(http.get("/runs.csv").content.decode("utf-8-sig")))
+    assert [row["title"] for row in rows] == [title if title == "plain" else f"'{title}" for _, title in runs]
+    assert http.get("/audit.json?q=nothing").json() == []
+    assert [http.get(each).status_code for each in ("/runs.csv?cause=x", "/runs.xml")] == [400, 404]
+
+
+def test_a_bad_period_is_named_and_the_widest_are_taken(site):
+    person = site.operator()
+    for query, words in {
+        "from=2026-02-30": "Write from as a date",
+        "from=2026-02-02&to=2026-02-01": "ends before it starts",
+        "from=2020-01-01&to=2026-01-01": "longer than two years",
+        "month=2026-13": "Write month as in",
+    }.items():
+        page = person.open(f"/spend?{query}")
+        assert page.status == 400 and words in page.text
+    for query in ("from=0001-01-01&to=0001-01-02", "from=9999-12-01&to=9999-12-31", "month=2024-2", "days=1"):
+        assert {person.open(f"{path}?{query}").status for path in ("/", "/spend", "/overview")} == {200}
+
+
+def test_deliveries_name_their_subject_and_only_administrators_see_an_unmapped_tickets(app_site, tmp_path):
+    settings = app_site.services.settings
+    who = {"accountId": "a1", "displayName": "Dana Ortiz"}
+    ticket = {"id": "1", "key": "PAY-80", "fields": {"summary": "Secret words", "project": {"key": "PAY"}}}
+    label = {"id": "5", "items": [{"field": "labels", "fromString": "", "toString": "fix-box"}]}
+    hook = {"webhookEvent": "jira:issue_updated", "issue": ticket, "user": who, "changelog": label}
+    app_site.store.deliveries.add(as_deliveries("jira:1", hook, settings.jira))
+    assert "PAY-80" not in app_site.signed_in("maintainer").open("/deliveries").text
+    with Site(tmp_path, app_site.github, administrators=["Outsider"]) as site:
+        text = site.signed_in("outsider").open("/deliveries?q=pay-80+dana&state=ignored").text
+        assert "Ticket PAY-80, label fix-box, by Dana Ortiz" in text and "Secret words" not in text
+    app_site.store.deliveries.set_repository("jira:1", "acme/shop")
+    seen = ["PAY-80" in app_site.signed_in(each).open("/deliveries").text for each in ("reader", "reviewer")]
+    assert seen == [False, True]

@@ -89,5 +89,6 @@ def test_every_runs_page_shows_what_it_showed(released):
                 hashes.get(f"receipt show {id}"),
             ], run["title"]
         assert "(flagged)" in page_text(browser.get("/"))
+        assert "(flagged)" in page_text(browser.get("/?q=FLAGGED+totals"))
         assert "acme/merged" in page_text(browser.get("/overview"))
     assert "Traceback" not in released.log, released.log
