@@ -16,7 +16,7 @@ from pipeline.runs.states import UNFINISHED, WORKING
 from pipeline.store.facts import WORKER_SILENT_SECONDS
 from pipeline.store.jobs import Job
 from pipeline.store.listing import Selection, count_by_state, list_runs
-from pipeline.store.statistics import bill, counts_by_day, spend_by_day, tally
+from pipeline.store.statistics import counts_by_day, tally
 from pipeline.store.summaries import DAY
 
 QUEUE_SHOWN = 15
@@ -29,13 +29,11 @@ Key = TypeVar("Key")
 def page(visit: Visit) -> Response:
     period, store = asked_period(visit, last_days(30)), visit.services.store
     counted = counts_by_day(store.database, visit.audiences, period.days)
-    spent = spend_by_day(store.database, visit.audiences, period.days)
     by_day = grouped(counted, lambda row: row.day)
     daily = [tally(by_day.get(day, ())) for day in period.days]
     waits = [each.median_wait for each in daily]
-    bills = grouped(spent, lambda row: visit.audiences[row.audience][0])
     repositories = [
-        (name, tally(rows), bill(bills.get(name, ())))
+        (name, tally(rows))
         for name, rows in sorted(grouped(counted, lambda row: visit.audiences[row.audience][0]).items())
     ]
     overall = tally(counted)
@@ -45,14 +43,13 @@ def page(visit: Visit) -> Response:
         shortcuts=shortcuts(),
         dates=period.midnights,
         overall=overall,
-        spent=bill(spent),
         daily=daily,
         waits=waits,
         most_runs=round_count(max(each.concluded for each in daily)),
         longest_wait=_round_seconds(max(wait or 0 for wait in waits)),
         repositories=sorted(repositories, key=lambda row: -row[1].runs),
         worst={
-            cause: (+Counter({name: each.causes[cause] for name, each, _ in repositories})).most_common(3)
+            cause: (+Counter({name: each.causes[cause] for name, each in repositories})).most_common(3)
             for cause in overall.causes
         },
         deliveries=deliveries.turned_down(visit),

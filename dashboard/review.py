@@ -19,8 +19,8 @@ from pipeline.runs.evidence import Flag, HunkStatus, Proof
 from pipeline.runs.identifiers import text_digest
 from pipeline.runs.run import Run
 
-PAGE_LINES = 1000
-PAGE_CHARACTERS = 75_000
+PAGE_LINES = 800
+PAGE_CHARACTERS = 55_000
 PAGE_FILES = 300
 TESTS_LISTED = 200
 WHOLE_FILE = 10**7

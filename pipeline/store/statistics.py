@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from statistics import median
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Text, cast, func, select
 
@@ -25,6 +25,9 @@ class Counted(NamedTuple):
     passing: int
     offered: int
     merged: int
+    cost_usd: float
+    tokens: int
+    unpriced_tokens: int
     waits: str | None
     causes: str | None
 
@@ -42,8 +45,15 @@ class Spent(NamedTuple):
 
 
 @dataclass
-class Tally:
+class Bill:
     runs: int = 0
+    cost_usd: float = 0
+    tokens: int = 0
+    unpriced_tokens: int = 0
+
+
+@dataclass
+class Tally(Bill):
     concluded: int = 0
     """Runs whose fixer is done with a patch, whatever came of it."""
     proven: int = 0
@@ -64,27 +74,22 @@ class Tally:
         return self.merged / self.offered if self.offered else None
 
 
-@dataclass
-class Bill:
-    runs: int = 0
-    cost_usd: float = 0
-    tokens: int = 0
-    unpriced_tokens: int = 0
-
-
 def tally(rows: Collection[Counted]) -> Tally:
     if not rows:
         return Tally()
     _, _, *counts, waits, causes = zip(*rows, strict=True)
     times = [*map(int, " ".join(filter(None, waits)).split())]
-    runs, concluded, proven, passing, offered, merged = map(sum, counts)
-    middle = median(times) / 1000 if times else None
+    sums = dict(zip(Counted._fields[2:], map(sum, counts), strict=False))
     named = Counter(" ".join(filter(None, causes)).split())
-    return Tally(runs, concluded, proven, passing, offered, merged, middle, named)
+    return Tally(**sums, median_wait=median(times) / 1000 if times else None, causes=named)
 
 
 def bill(rows: Iterable[Spent]) -> Bill:
-    return Bill(*map(sum, [*zip(*rows, strict=True)][3:]))
+    runs, cost_usd, tokens, unpriced_tokens = 0, 0.0, 0, 0
+    for row in rows:
+        runs, cost_usd = runs + row.runs, cost_usd + row.cost_usd
+        tokens, unpriced_tokens = tokens + row.tokens, unpriced_tokens + row.unpriced_tokens
+    return Bill(runs, cost_usd, tokens, unpriced_tokens)
 
 
 def counts_by_day(database: Database, audiences: Collection[str], days: range) -> list[Counted]:
@@ -98,6 +103,7 @@ def counts_by_day(database: Database, audiences: Collection[str], days: range) -
         func.count().filter(row.verdict == Verdict.PASSING.value, row.concluded),
         func.count(row.wait_ms).filter(row.state != State.SUPERSEDED.value),
         func.count(row.wait_ms).filter(row.state == State.MERGED.value),
+        *_spending(),
         # A median needs every value, and one text for each group is far cheaper to fetch than its rows.
         func.aggregate_strings(cast(row.wait_ms, Text), " "),
         func.aggregate_strings(row.cause, " "),
@@ -110,16 +116,19 @@ def counts_by_day(database: Database, audiences: Collection[str], days: range) -
 def spend_by_day(database: Database, audiences: Collection[str], days: range) -> list[Spent]:
     row = summaries.c
     groups = (row.audience, row.day, row.model)
-    query = select(
-        *groups,
-        func.count(),
-        func.coalesce(func.sum(row.cost_usd), 0),
-        cast(func.sum(row.tokens), row.tokens.type),
-        cast(func.coalesce(func.sum(row.tokens).filter(row.cost_usd.is_(None)), 0), row.tokens.type),
-    )
+    query = select(*groups, func.count(), *_spending())
     query = query.where(*_within(audiences, days)).group_by(*groups)
     with database.read() as connection:
         return [*map(Spent._make, connection.execute(query).all())]
+
+
+def _spending() -> list[ColumnElement[Any]]:
+    row = summaries.c
+    return [
+        func.coalesce(func.sum(row.cost_usd), 0),
+        cast(func.sum(row.tokens), row.tokens.type),
+        cast(func.coalesce(func.sum(row.tokens).filter(row.cost_usd.is_(None)), 0), row.tokens.type),
+    ]
 
 
 def _within(audiences: Collection[str], days: range) -> list[ColumnElement[bool]]:

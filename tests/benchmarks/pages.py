@@ -1,13 +1,14 @@
 """The reviewer's pages with 100,000 runs against 1,000, and with a 1 MB diff against a small one.
 
 Run `python -m tests.benchmarks.pages`. Each figure is the processor time of a request over loopback, client
-and server together, on SQLite: the median of five. No figure is cached.
+and server together, on SQLite: the median of seven. No figure is cached.
 """
 
 import random
 import statistics
 import tempfile
 import time
+from contextlib import ExitStack
 from pathlib import Path
 
 from sqlalchemy import insert, select
@@ -23,7 +24,11 @@ SIZES = (1_000, 100_000)
 REPOSITORIES = 50
 DAYS = 90
 MODELS = ("anthropic:large", "anthropic:small", "openai:own")
-WORDS = ["total", "refund", "Zürich", "login", "button", "export", "invoice", "rounding", "fails", "when", "the", "order", "is", "empty", "coupon", "timeout", "webhook", "retry", "ошибка", "shipping", "address", "missing", "after", "upgrade", "crashes", "on", "large", "files"]
+WORDS = [
+    *("total", "refund", "Zürich", "login", "button", "export", "invoice", "rounding", "fails", "when"),
+    *("the", "order", "is", "empty", "coupon", "timeout", "webhook", "retry", "ошибка", "shipping"),
+    *("address", "missing", "after", "upgrade", "crashes", "on", "large", "files"),
+]
 STATES = {
     "merged": 60,
     "no_change": 15,
@@ -76,11 +81,13 @@ def once(person, address):
     return (time.process_time() - started) * 1000
 
 
-def typical(person, address):
-    return statistics.median(once(person, address) for _ in range(5))
+def compare(small, large):
+    """Each is a person and an address. They take turns, so that other load meets both alike."""
+    times = [(once(*small), once(*large)) for _ in range(7)]
+    return [statistics.median(side) for side in zip(*times, strict=True)]
 
 
-def measure(site, repositories, number):
+def requests(site, repositories, number):
     fill(site, repositories, number)
     person, run = site.signed_in("reviewer"), site.add(on=repositories[0])
     addresses = {
@@ -100,7 +107,7 @@ def measure(site, repositories, number):
         "Repositories": "/repositories",
         "Run": f"/runs/{run.id}",
     }
-    return {name: typical(person, address) for name, address in addresses.items()}
+    return {name: (person, address) for name, address in addresses.items()}
 
 
 def diff_of(size):
@@ -111,22 +118,21 @@ def diff_of(size):
 def table(headings, small, large):
     print(f"\n| Page | {headings[0]} | {headings[1]} | Ratio |\n| --- | --- | --- | --- |")
     for name in small:
-        print(f"| {name} | {small[name]:.0f} ms | {large[name]:.0f} ms | {large[name] / small[name]:.1f} |")
+        few, many = compare(small[name], large[name])
+        print(f"| {name} | {few:.0f} ms | {many:.0f} ms | {many / few:.1f} |")
 
 
 def main():
-    with FakeGitHub() as github:
-        repositories = [github.repository(f"acme/service-{number}") for number in range(REPOSITORIES)]
-        results = []
-        for size in SIZES:
-            with tempfile.TemporaryDirectory() as home, Site(Path(home), github) as site:
-                results.append(measure(site, repositories, size))
-    table([f"{size:,} runs" for size in SIZES], *results)
+    with FakeGitHub() as github, ExitStack() as stack:
 
-    with tempfile.TemporaryDirectory() as home, Site(Path(home)) as site:
-        operator = site.operator()
-        pages = [f"/runs/{site.add(patch=diff_of(size)).id}" for size in (10_000, 1_000_000)]
-        table(("10 kB diff", "1 MB diff"), *({"Run": typical(operator, page)} for page in pages))
+        def site(github=None):
+            return stack.enter_context(Site(Path(stack.enter_context(tempfile.TemporaryDirectory())), github))
+
+        repositories = [github.repository(f"acme/service-{number}") for number in range(REPOSITORIES)]
+        table([f"{size:,} runs" for size in SIZES], *(requests(site(github), repositories, n) for n in SIZES))
+        local = site()
+        pages = [f"/runs/{local.add(patch=diff_of(size)).id}" for size in (10_000, 1_000_000)]
+        table(("10 kB diff", "1 MB diff"), *({"Run": (local.operator(), page)} for page in pages))
 
 
 if __name__ == "__main__":

@@ -103,7 +103,7 @@ def test_long_diffs_and_timelines_load_in_place(site, new_tab):
     run = site.add("closed", patch=new_file("a.txt", ["line"] * 1700))
     site.note(run, *[("command", "ls")] * 210)
     tab = new_tab(site.link(f"/runs/{run.id}"))
-    for name in ("Show part 4", "Show part 5", "Show later entries"):
+    for name in ("Show part 3", "Show part 4", "Show part 5", "Show later entries"):
         tab.get_by_text(name).click()
     expect(tab.locator("tr.added")).to_have_count(1700)
     expect(tab.locator(".entry-command")).to_have_count(210)
