@@ -60,7 +60,7 @@ class Chromium(ExitStack):
         super().__init__()
         program = shutil.which("chromium") or shutil.which("chromium-browser")
         assert program, "These tests need `chromium` on PATH."
-        expect.set_options(timeout=int(__import__("os").environ.get("PAGES_T", 60000)))
+        expect.set_options(timeout=60_000)
         self._browser = self.enter_context(sync_playwright()).chromium.launch(
             executable_path=program, args=QUIET
         )
@@ -70,7 +70,7 @@ class Chromium(ExitStack):
     def tab(self, address, **options):
         """In a profile of its own."""
         context = self._browser.new_context(**{"viewport": {"width": 1280, "height": 800}} | options)
-        context.set_default_timeout(int(__import__("os").environ.get("PAGES_T", 60000)))
+        context.set_default_timeout(60_000)
         context.on("weberror", lambda error: self._complaints.append(str(error.error)))
         context.on("console", self._hear)
         context.on("dialog", lambda dialog: (self._complaints.append("A script ran."), dialog.dismiss()))

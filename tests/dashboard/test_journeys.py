@@ -89,21 +89,22 @@ def sign_in(world, new_tab, path):
 
 def test_check_a_repository_start_a_run_there_and_have_its_pull_request_refused(world, new_tab):
     always_red = "\n    def test_tax(self):\n        self.fail('no tax table')\n"
+    empty = "\n    def test_empty(self):\n        self.assertEqual(shop.count([]), 0)\n"
     shop = world.repository(
-        {"test_shop.py": SHOP["test_shop.py"] + always_red, ".fixbox.toml": "gates.approvals = 2"}
+        {"test_shop.py": SHOP["test_shop.py"] + always_red + empty, ".fixbox.toml": "gates.approvals = 2"}
     )
     shop.open_issue("Mislabelled").label("fix-box")
     world.settle()
     person, tab = sign_in(world, new_tab, f"/repository?name={shop.full_name}")
     person.press("Check")
-    expect(tab.locator("#checks")).to_contain_text("1 passed, 2 failing")
+    expect(tab.locator("#checks")).to_contain_text("2 passed, 2 failing")
     expect(tab.locator("#checks")).to_contain_text("unittest")
     expect(tab.locator("#policy tr").first).to_have_text("gates.approvals2.fixbox.toml")
 
     loosen = bash(
-        "sed -i 's/assertEqual(shop.count(.2, 3.), 2)/assertTrue(shop.count([2, 3]))/' test_shop.py"
+        "sed -i 's/assertEqual(shop.count(.2, 3.), 2)/assertIsNotNone(shop.count([2, 3]))/' test_shop.py"
     )
-    world.model.script(FIX, loosen, DONE)
+    world.model.script(FIX, loosen, bash("sed -i 's/def test_empty/def empty/' test_shop.py"), DONE)
     report = "Totals are one too high\n\n<!-- so is List<int> -->"
     person.write("What goes wrong", report)
     person.press("Fix it")
@@ -112,7 +113,9 @@ def test_check_a_repository_start_a_run_there_and_have_its_pull_request_refused(
     expect(tab.locator("#verdict")).to_contain_text("but existing tests were weakened")
     expect(tab.locator("#tests")).to_contain_text("no tax table")
     expect(tab.locator(".file:has(.tag:text-is('flagged')) .path")).to_have_text(["test_shop.py"])
-    expect(tab.locator("tr.flagged.added")).to_contain_text("assertTrue")
+    expect(tab.locator("tr.flagged", has_text="assertIsNotNone")).to_have_count(1)
+    expect(tab.locator("tr.flagged", has_text="def test_empty")).to_have_count(1)
+    expect(tab.locator("#flags li li:not(:has(.goto))")).to_have_count(0)
 
     world.hub.faults.fail("POST .*/pulls$", 422)
     person.press("Approve and publish")
