@@ -1,18 +1,18 @@
 """Which decisions a page offers, and taking one."""
 
-from dataclasses import replace
-
 from starlette.responses import Response
 
 from dashboard import drafts
 from dashboard.visit import Problem, Visit
 from pipeline.config.tightening import resolve_policy
 from pipeline.gates.decisions import Meant, why_not_retried, why_revision_comes_first
-from pipeline.gates.merging import merge_gate, why_not_theirs_to_approve
+from pipeline.gates.merging import dismissible, merge_gate, why_not_theirs_to_approve
+from pipeline.gates.steering import can_join
 from pipeline.requests.commands import (
     Approve,
     Cancel,
     Command,
+    Dismiss,
     Refusal,
     Reject,
     RequestChanges,
@@ -25,8 +25,9 @@ from pipeline.requests.decide import why_decided_elsewhere
 from pipeline.requests.dispatch import already_done, dispatch
 from pipeline.runs.change import Change
 from pipeline.runs.identifiers import new_id, text_digest
+from pipeline.runs.request import Request
 from pipeline.runs.reviews import Gate, MergeRules
-from pipeline.runs.run import GATES, Run
+from pipeline.runs.run import GATES, Run, last_request
 from pipeline.runs.states import HELD, STOPPED, WORKING, State
 
 MAX_REQUEST_CHARACTERS = 20_000
@@ -37,7 +38,7 @@ def offered(visit: Visit, run: Run, change: Change, runs: list[Run]) -> list[str
     if not visit.viewer.writes(change) or decided_elsewhere(visit, run, change):
         return []
     if run.state in WORKING:
-        return ["cancel"]
+        return ["instruct", "cancel"] if _takes_instructions(run) else ["cancel"]
     if run.state in HELD:
         return ["approve", "reject"] if run.request.verifies else ["approve", "request_changes", "reject"]
     if run.state is State.IN_REVIEW:
@@ -45,11 +46,17 @@ def offered(visit: Visit, run: Run, change: Change, runs: list[Run]) -> list[str
             "approve": may_review(visit, change) and not why_revision_comes_first(change, runs),
             "request_changes": True,
             "reject": change.own_branch,
+            "dismiss": bool(dismissible(change)) and not visit.viewer.is_operator,
         }
         return [action for action in allowed if allowed[action]]
     if run.state not in STOPPED or why_not_retried(run, change, runs):
         return []
-    return ["answer"] if run.question and runs[-1].id == run.id else ["retry"]
+    return ["answer"] if run.question and last_request(runs).id == run.id else ["retry"]
+
+
+def _takes_instructions(run: Run) -> bool:
+    instruction = Run(change=run.change, request=Request(by=run.request.by))
+    return run.commit is None and can_join(instruction, run)
 
 
 def decided_elsewhere(visit: Visit, run: Run, change: Change) -> str | None:
@@ -97,7 +104,7 @@ def decide(visit: Visit) -> Response:
         raise
     if done.repeated and action == "approve" and done.run.gate not in (None, _gate_seen(visit)):
         raise Problem(409, "done", run=run.id)  # or they might think that the next gate is passed too
-    return visit.redirect(f"/runs/{done.run.id}")
+    return visit.redirect(f"/runs/{done.joins or done.run.id}")
 
 
 def _command(visit: Visit, action: str, text: str, comments: list[drafts.LineComment]) -> Command:
@@ -109,6 +116,12 @@ def _command(visit: Visit, action: str, text: str, comments: list[drafts.LineCom
     meant = Meant(run.id, _gate_seen(visit), digest, None if holds is None else tuple(holds.split()))
     if action == "cancel" and run.state in WORKING:
         return Cancel(change, run.id)  # it accepts no bytes, and must not lose a race with the fixer
+    if action == "instruct":
+        if not text.strip():
+            raise Problem(400, "no_request")
+        if not _takes_instructions(run):
+            raise Stale  # a new request would close a patch that has come to wait meanwhile
+        return Start(change, Request(by=visit.viewer.login, instructions=text, on_pull=run.request.on_pull))
     if digest != (run.digest or ""):
         raise Stale
     match action:
@@ -120,8 +133,10 @@ def _command(visit: Visit, action: str, text: str, comments: list[drafts.LineCom
             return Reject(change, meant)
         case "request_changes" if text.strip() or comments:
             return RequestChanges(change, meant, drafts.as_one_request(text, comments))
-        case "answer" | "retry" if text.strip():
-            return _guided_retry(visit, run, change, text)
+        case "answer" | "retry" if text.strip() and not run.request.verifies:
+            return Retry(change, run.id, text)
+        case "dismiss" if not visit.viewer.is_operator:  # the secret link has no say at a merge gate
+            return Dismiss(change, run.id, visit.form.get("objector", ""), text)
         case "request_changes" | "answer":
             raise Problem(400, "no_request")
         case "cancel" if run.state in HELD and meant.gate != run.gate:
@@ -133,19 +148,6 @@ def _command(visit: Visit, action: str, text: str, comments: list[drafts.LineCom
         case "retry":
             return Retry(change, run.id)
     raise Problem(400, "no_action")
-
-
-def _guided_retry(visit: Visit, run: Run, change: Change, text: str) -> Command:
-    if run.state not in STOPPED or run.request.verifies:
-        raise Stale
-    if reason := why_not_retried(run, change, visit.services.store.runs.of_change(change.id)):
-        raise Refusal(reason)
-    # A fixer that asked is told its question with what led to it. One that failed may have left no trace.
-    earlier = "" if run.question and run.request.kind == "fix" else run.request.instructions
-    instructions = "\n\n".join(filter(None, (earlier, text)))
-    return Start(
-        change, replace(run.request, by=visit.viewer.login, automatic=False, instructions=instructions)
-    )
 
 
 def _gate_seen(visit: Visit) -> Gate | None:

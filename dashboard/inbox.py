@@ -10,7 +10,7 @@ from dashboard.filters import STATUSES, asked_filters, selection_of
 from dashboard.periods import last_days
 from dashboard.visit import Problem, Visit
 from pipeline.runs.change import Change
-from pipeline.runs.run import Run
+from pipeline.runs.run import Run, last_request
 from pipeline.runs.states import HELD, State
 from pipeline.runs.status import Cause
 from pipeline.store.listing import Selection, list_runs, position
@@ -65,7 +65,7 @@ def _waiting(visit: Visit) -> dict[str, list[tuple[Run, Change]]]:
         "questions": [
             (run, change)
             for run, change in list_runs(store.database, lately, WAITING_SHOWN)
-            if change.state == "open" and store.runs.of_change(change.id)[-1].id == run.id
+            if change.state == "open" and last_request(store.runs.of_change(change.id)).id == run.id
         ],
         "in_review": reviews[: WAITING_SHOWN + 1],
     }

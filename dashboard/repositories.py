@@ -14,7 +14,7 @@ from dashboard.visit import Problem, Visit
 from pipeline.requests.commands import Refusal, Sender, Start
 from pipeline.requests.dispatch import dispatch
 from pipeline.requests.report import TITLE_LIMIT
-from pipeline.runs.change import Change, Repository
+from pipeline.runs.change import ASKING, Change, Repository
 from pipeline.runs.identifiers import new_id, now, text_digest
 from pipeline.runs.request import Request
 from pipeline.store.checks import Check
@@ -111,8 +111,9 @@ def start(visit: Visit) -> Response:
     title = clip(" ".join(text.strip().splitlines()[0].lstrip("# ").split()), TITLE_LIMIT)
     # By its text, so that the same request from a second tab finds the run that is under way.
     subject = f"{PAGES}:{text_digest(text)[:16]}"
+    kind, subject = ("answer", ASKING + subject) if wish == "ask" else ("fix", subject)
     draft = Change(source=PAGES, repository=known.repository, subject=subject, title=title)
-    request = Request(by=login, report=text, plan_first=wish == "plan")
+    request = Request(kind=kind, by=login, report=text, plan_first=wish == "plan")
     try:
         sender = Sender(login, PAGES, cause=f"click:{click[:32]}")
         done = dispatch(visit.services, sender, Start(draft, request, only_if_idle=True))

@@ -11,12 +11,12 @@ from dashboard.patches import approval_covers_more, has_patch, own_patch
 from dashboard.review import DiffView, open_review
 from dashboard.visit import Problem, Visit
 from pipeline.gates.decisions import why_revision_comes_first
-from pipeline.gates.merging import merge_gate
+from pipeline.gates.merging import dismissible, merge_gate
 from pipeline.runs.causes import cause_of
 from pipeline.runs.change import Change
 from pipeline.runs.evidence import Usage
 from pipeline.runs.identifiers import new_id
-from pipeline.runs.run import PHASES, Run
+from pipeline.runs.run import PHASES, Run, last_request
 from pipeline.runs.states import HELD, WORKING, State
 from pipeline.runs.status import OnHold
 from pipeline.store.listing import audit_trails
@@ -53,6 +53,8 @@ def page(visit: Visit) -> Response:
         view=new_id(),
         elsewhere=decided_elsewhere(visit, run, change),
         gate=merge_gate(change),
+        dismissible=dismissible(change),
+        latest=last_request(siblings),
         revision=why_revision_comes_first(change, siblings),
         longest_request=MAX_REQUEST_CHARACTERS,
         review=review,

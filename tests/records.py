@@ -8,7 +8,7 @@ from pipeline.runs.identifiers import new_id, now
 from pipeline.runs.request import Request
 from pipeline.runs.run import Run
 from pipeline.runs.states import HELD, WORKING, State
-from pipeline.runs.status import Ended, Failed, InReview, NoChange, OnHold, Proved, Queued, Working
+from pipeline.runs.status import Answered, Ended, Failed, InReview, NoChange, OnHold, Proved, Queued, Working
 
 
 def status(state, reason=None, **more):
@@ -22,6 +22,7 @@ def status(state, reason=None, **more):
     if state in WORKING:
         return Working(state=state, reason=reason)
     kind = {State.NO_CHANGE: NoChange, State.FAILED: Failed, State.VERIFIED: Proved}.get(state, Ended)
+    kind = Answered if state is State.ANSWERED else kind
     return kind(state=state, reason=reason or "It ended.", **more)
 
 

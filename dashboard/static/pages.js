@@ -36,13 +36,14 @@ async function refresh() {
   const [before, after] = [byId("approve"), page.getElementById("approve")];
   const otherDecision =
     shown.dataset.digest !== current.dataset.digest || (after && after.textContent !== before?.textContent);
-  const typing = [...shown.querySelectorAll("textarea")].some((box) => box.value !== box.defaultValue);
-  if ((before && otherDecision) || typing) return false;
+  const typed = [...shown.querySelectorAll("textarea")].filter((box) => box.value !== box.defaultValue);
+  if ((before && otherDecision) || typed.some((box) => !box.id || !page.getElementById(box.id))) return false;
 
   const [focused, scrolled, top] = [document.activeElement.id, byId("log").scrollTop, scrollY];
   for (const details of shown.querySelectorAll("details[id]")) {
     page.getElementById(details.id)?.toggleAttribute("open", details.open);
   }
+  for (const box of typed) page.getElementById(box.id).replaceWith(box);
   for (const kept of shown.querySelectorAll("[data-keep]")) {
     const twin = page.getElementById(kept.id);
     if (twin?.dataset.keep === kept.dataset.keep) twin.replaceWith(kept);

@@ -25,8 +25,23 @@ def is_barred(person: str, change: Change, rules: MergeRules) -> bool:
 
 def has_objected(change: Change, person: str) -> bool:
     """Whether they asked Fixbox for changes, and have not approved since."""
-    asked = [each.at for each in change.objections if each.by == person]
-    return bool(asked) and not any(each.by == person and each.at > asked[-1] for each in change.approvals)
+    last = next((each for each in reversed(change.objections) if each.by == person), None)
+    if last is None or last.says == "dismissed":
+        return False
+    return not any(each.by == person and each.at > last.at for each in change.approvals)
+
+
+def dismissible(change: Change) -> list[str]:
+    """Who blocks the merge only by a request made to Fixbox. A review on the forge is dismissed there."""
+    gate = merge_gate(change)
+    on_the_forge = {
+        each.by.lower(): each.says for each in (change.reviews.opinions if change.reviews else ())
+    }
+    return [
+        person
+        for person in (gate.objectors if gate else ())
+        if has_objected(change, person) and on_the_forge.get(person.lower()) != "changes_requested"
+    ]
 
 
 def why_not_theirs_to_approve(person: str, change: Change, rules: MergeRules) -> str | None:

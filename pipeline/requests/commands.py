@@ -75,6 +75,16 @@ class Retry:
     change: Change
     run: str | None = None
     """None means the last."""
+    words: str = ""
+    """An answer to the fixer's question, or a hint."""
+
+
+@dataclass(frozen=True)
+class Dismiss:
+    change: Change
+    run: str
+    objector: str
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -83,7 +93,7 @@ class Rebase:
     on_pull: bool
 
 
-Command = Start | Approve | Reject | RequestChanges | Cancel | Retry | Rebase
+Command = Start | Approve | Reject | RequestChanges | Cancel | Retry | Rebase | Dismiss
 
 
 @dataclass(frozen=True)

@@ -115,7 +115,7 @@ def request_changes(
         raise Refusal("Fixbox only verifies this patch; ask its author for changes.")
     if len(command.words) > REPORT_LIMIT:
         raise Refusal(f"That is over {REPORT_LIMIT:,} characters; shorten it.")
-    wanted = clean_plain(command.words.strip())
+    wanted = clean_plain(command.words)
     if not wanted.text.strip():
         raise Refusal("Say what should change.")
     for each in edit.runs():  # the same words from a second tab

@@ -9,6 +9,7 @@ from pipeline.requests.commands import (
     Approve,
     Cancel,
     Command,
+    Dismiss,
     Done,
     Rebase,
     Refusal,
@@ -20,6 +21,7 @@ from pipeline.requests.commands import (
     Start,
     already_started,
 )
+from pipeline.requests.dismiss import dismiss
 from pipeline.runs.change import COMMAND_LINE, Change
 from pipeline.runs.reviews import Gate, MergeRules
 from pipeline.runs.run import Run
@@ -80,6 +82,8 @@ def _apply(
             return decide.reject(edit, sender, decide.take_decision(services, edit, sender, command.meant))
         case RequestChanges():
             return decide.request_changes(services, edit, sender, command, turn)
+        case Dismiss():
+            return dismiss(edit, sender, command)
         case Cancel():
             return decide.cancel(edit, sender, command.run)
         case _:
@@ -100,7 +104,9 @@ def _repeat(triggered: Run | None, runs: Sequence[Run], cause: str) -> Done | No
 
 def _next_turn(services: Services, sender: Sender, command: Command, change: Change) -> datetime | None:
     """The hourly limits hold for whatever starts a run, but a new `fixbox fix` cannot be part of a loop."""
-    if isinstance(command, Approve | Reject | Cancel) or (isinstance(command, Start) and change.attended):
+    if isinstance(command, Approve | Reject | Cancel | Dismiss) or (
+        isinstance(command, Start) and change.attended
+    ):
         return None
     try:
         return start.next_turn(services, change, sender)

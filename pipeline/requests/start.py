@@ -95,7 +95,12 @@ def retry(edit: Edit, sender: Sender, command: Retry, turn: datetime | None) -> 
         raise Refusal(reason)
     if command.run is None and asked_after(run, sender.at):
         raise Refusal(f"Run {run.id} was asked for after that was written; retry again if you mean that one.")
-    again = add_run(edit, sender, replace(run.request, by=sender.name, automatic=False), turn)
+    request = replace(run.request, by=sender.name, automatic=False)
+    if command.words:
+        # A fixer that asked is told its question with what led to it. One that failed may leave no trace.
+        earlier = "" if run.question and request.kind == "fix" else request.instructions
+        request = replace(request, instructions="\n\n".join(filter(None, (earlier, command.words))))
+    again = add_run(edit, sender, request, turn)
     _copy(edit, "screenshots", run, again)
     return started(again)
 

@@ -40,7 +40,9 @@ def key_of(audience: str) -> str:
 def change_summary(change: Change) -> tuple[str, str, str]:
     """All that its runs' rows take from a change: its audience, its repository and its words."""
     name, pull = change.repository.name, change.pull or change.verified_pull
-    numbers = [f"{name}#{number}" for number in (change.issue, pull and pull.number) if number]
+    numbers = [
+        f"{name}#{number}" for number in (change.issue, change.asked_on, pull and pull.number) if number
+    ]
     texts = (change.title, *(numbers or [name]), change.ticket.key if change.ticket else None, change.branch)
     return audience_of(change), name, " ".join(filter(None, texts))
 

@@ -6,7 +6,7 @@ from pipeline.git.mirror import Identity
 from pipeline.runs.change import Options
 from pipeline.runs.evidence import Flag, Hunk, Proof
 from pipeline.runs.identifiers import now
-from pipeline.runs.request import Request
+from pipeline.runs.request import Omission, Request
 from pipeline.runs.run import Commits, OwnCommit, ScreenedPatch, Work
 from tests.dashboard.site import repository_of
 from tests.repos import tree_with
@@ -145,3 +145,21 @@ def add_follow_up(site, on):
     work = replace(MODEL, summary="Removed the debug line.")
     fields = {"after": first, "request": asked, "proof": proof, "work": work}
     return first, add_patch(site, on, {"shop/cart.py": quiet}, "in_review", **fields)
+
+
+def add_answer(site, on):
+    base = site.services.open_forge(repository_of(on), Options()).fetch_branch("main")
+    left_out = Omission(
+        kind="a comment by someone without write access", content="by mira", remedy="Quote it."
+    )
+    return site.add(
+        "answered",
+        on=on,
+        title=TITLE,
+        request=Request(
+            kind="answer", by="colleague", instructions="When is shipping free?", dropped=(left_out,)
+        ),
+        commits=Commits(base=base, policy=base, fork_point=base),
+        work=replace(MODEL, summary="Only **above** 50.00, after the coupon: see `shop/cart.py:22`."),
+        ending={"places": (("shop/cart.py", 22),)},
+    )

@@ -1,5 +1,7 @@
 """What only a browser can show. The runs here are seeded; test_journeys.py has real ones."""
 
+from dataclasses import replace
+
 import pytest
 from playwright.sync_api import expect
 
@@ -94,6 +96,9 @@ def test_words_being_typed_survive_an_update(site, new_tab):
     tab = new_tab(site.link(f"/runs/{run.id}"))
     tab.get_by_text("Request changes").click()
     tab.locator("#request").fill("Half a thought")
+    with site.store.edit(run.change) as edit:
+        edit.save_change(replace(edit.change, title="Renamed"))
+    expect(tab.locator("h1")).to_have_text("Renamed")
     site.move(run, "closed", "It expired.")
     expect(tab.get_by_text("has changed since you opened it")).to_be_visible()
     expect(tab.locator("#request")).to_have_value("Half a thought")

@@ -1,6 +1,8 @@
 import pytest
 
+from pipeline.gates.merging import merge_gate
 from pipeline.runs.identifiers import now
+from pipeline.runs.reviews import MergeRules, Opinion, Reviews
 from pipeline.runs.run import OwnCommit, ScreenedPatch
 from tests.dashboard.site import HEAD, PATCH, Site
 
@@ -10,7 +12,7 @@ OTHER_PATCH = PATCH.replace(b"sum(prices)\n", b"0\n")
 @pytest.mark.parametrize(
     ("state", "offered"),
     [
-        ("fixing", ["cancel"]),
+        ("fixing", ["instruct", "cancel"]),
         ("awaiting_plan", ["approve", "request_changes", "reject"]),
         ("awaiting_publish", ["approve", "request_changes", "reject"]),
         ("in_review", ["approve", "request_changes", "reject"]),
@@ -188,3 +190,29 @@ def test_comments_are_their_authors_alone_and_a_bad_one_loses_no_words(app_site)
     assert "Why not?" in saved.press("edit", text="Why not?").text
     other.press("approve")
     assert "Why not?" in page.person.open(run).text.partition("were never sent")[2]
+
+
+def test_an_instruction_joins_the_run_under_way_and_never_closes_a_patch_that_came_meanwhile(site):
+    run = site.add("fixing")
+    tab = site.operator().open(run)
+    assert tab.press("instruct", text="Keep <T>").response.url.path == f"/runs/{run.id}"
+    assert site.latest(run).request.instructions == "Keep <T>"
+    site.move(run, "awaiting_publish")
+    refusal = tab.press("instruct", text="And more")
+    assert refusal.status == 409 and "And more" in refusal.text and site.state(run) == "awaiting_publish"
+
+
+@pytest.mark.parametrize("also_on_github", [False, True])
+def test_a_writer_dismisses_a_request_made_here_but_not_a_review_on_github(app_site, also_on_github):
+    review = Opinion(by="reviewer", says="changes_requested", head=HEAD, at=now())
+    rules = MergeRules(approvals=1, requester_may_approve=False, automatic=False)
+    reviews = Reviews(head=HEAD, rules=rules, opinions=(review,) * also_on_github)
+    run = app_site.add("in_review", on=app_site.shop, change={"reviews": reviews})
+    app_site.signed_in("reviewer").open(run).press("request_changes", text="No.")
+    page = app_site.signed_in("maintainer").open(run)
+    assert ("dismiss" in page.decisions) != also_on_github
+    assert page.press("reject", action="dismiss", objector="reviewer", text=" ").status == 409
+    after = page.press("reject", action="dismiss", objector="reviewer", text="They have left.")
+    gate = merge_gate(app_site.store.changes.get(run.change))
+    assert (gate.objectors, gate.passed) == (("reviewer",) * also_on_github, False)
+    assert ("maintainer dismissed reviewer's request for changes: They" in after.text) != also_on_github

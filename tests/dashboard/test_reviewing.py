@@ -10,7 +10,7 @@ from pipeline.runs.evidence import Flag, Usage
 from pipeline.runs.request import Comparison, Request
 from pipeline.runs.run import Work
 from tests.dashboard import seeds
-from tests.dashboard.chromium import PHONE, Mouse, tab_to
+from tests.dashboard.chromium import PHONE, Keyboard, Mouse, tab_to
 from tests.dashboard.site import HEAD, Site
 from tests.repos import Repo
 
@@ -105,6 +105,46 @@ def test_a_long_diff_puts_the_fix_first_and_keeps_the_decision_and_the_words(sit
     expect(tab.locator("#file-list")).to_be_in_viewport()
 
 
+def comment(tab, hand, line, text):
+    """On the fix's line 22, as it is (22) or as it was (-22)."""
+    if hand is Keyboard:
+        tab.locator("[data-path='shop/cart.py'] > summary").focus()
+        for key in ("n", *["ArrowDown"] * (line > 0), "c"):
+            tab.keyboard.press(key)
+        tab.keyboard.insert_text(text)
+        tab.keyboard.press("Control+Enter")
+    else:
+        tab.locator(f"tr:has([data-line='{line}']) [data-n='22']").click()
+        tab.keyboard.insert_text(text)
+        tab.get_by_role("button", name="Add comment").click()
+    expect(tab.locator("tr.editor")).to_have_count(0)
+
+
+def test_comments_on_lines_reach_the_fixer_as_one_request_and_exactly_as_typed(site, open_run, hand):
+    run = seeds.add_patch(site, site.shop, seeds.FIXED)
+    tab = open_run(run)
+    person = hand(tab)
+    comment(tab, hand, -22, "A slip")
+    person.press("Edit or delete")
+    person.press("Delete")
+    expect(tab.locator(".comment")).to_have_count(0)
+    comment(tab, hand, -22, "Was this on purpose?")
+    comment(tab, hand, 22, TYPED)
+    tab.reload()
+    expect(tab.locator("#pending li")).to_have_count(2)
+    person.write("What should change?", "  Nearly.")
+    person.press("Send to the fixer")
+
+    expect(tab.locator("#state")).to_have_text("Queued")
+    code = '    return Decimal(0) if amount {} FREE_SHIPPING_FROM else Decimal("4.90")'
+    assert site.latest(run).request.instructions == (
+        f"  Nearly.\n\nOn shop/cart.py, removed line 22:\n> {code.format('>')}\n\nWas this on purpose?"
+        f"\n\nOn shop/cart.py, line 22:\n> {code.format('>=')}\n\n{TYPED}"
+    )
+    expect(tab.locator("#conversation > ol > li").last).to_contain_text("keep <T> and <!-- this -->")
+    assert "never sent" not in site.operator().open(run).text
+
+
 def test_every_decision_and_a_comment_work_without_javascript(site, open_run):
     run = seeds.add_thirty_files(site, site.shop)
     tab = open_run(run, java_script_enabled=False)
@@ -117,7 +157,7 @@ def test_every_decision_and_a_comment_work_without_javascript(site, open_run):
     expect(late.locator(".comment")).to_be_in_viewport()
     person.press("Send to the fixer")
     expect(tab.locator("#state")).to_have_text("Queued")
-    assert site.latest(run).request.instructions.endswith("STEP_1 = 1\n\nUnused?")
+    assert site.latest(run).request.instructions == "On api/handlers/h21.py, line 2:\n> STEP_1 = 1\n\nUnused?"
     for name, state in [("Cancel run", "Cancelled"), ("Retry as a new run", "Queued")]:
         person.press(name)
         expect(tab.locator("#state")).to_have_text(state)
@@ -206,3 +246,13 @@ def test_a_server_with_no_mirror_fetches_context_and_says_when_it_cannot(tmp_pat
             shutil.rmtree(folder)
         without = page.follow("Show more lines")
         assert "No more context can be shown" in without.text and "approve" in without.decisions
+
+
+def test_an_answer_is_drawn_and_leads_to_the_places_that_it_names(site, open_run, hand):
+    tab = open_run(seeds.add_answer(site, site.shop))
+    expect(tab.locator("#asked")).to_contain_text("When is shipping free?")
+    expect(tab.locator("#answer-text strong")).to_have_text("above")
+    expect(tab.locator("#diff, #decision button")).to_have_count(0)
+    expect(tab.locator("#dropped")).to_contain_text("Quote it")
+    hand(tab).press("shop/cart.py:22")
+    expect(tab.locator("#line")).to_contain_text("amount > FREE_SHIPPING_FROM")

@@ -1,0 +1,23 @@
+"""Setting aside a request for changes that was made to Fixbox, so that it blocks the merge no longer."""
+
+from dataclasses import replace
+
+from pipeline.gates.merging import dismissible
+from pipeline.requests.commands import Dismiss, Done, Refusal, Sender
+from pipeline.runs.reviews import Opinion
+from pipeline.runs.states import State
+from pipeline.store.editing import Edit
+
+
+def dismiss(edit: Edit, sender: Sender, command: Dismiss) -> Done:
+    """It approves nothing. As on a forge, it takes write access and a reason, which the audit trail keeps."""
+    change, run, whose = edit.change, edit.run(command.run), command.objector
+    if run.state is not State.IN_REVIEW or whose not in dismissible(change):
+        raise Refusal(f"{whose} has no request for changes here that can be dismissed; reload the run.")
+    if not command.reason.strip():
+        raise Refusal("Say why the request no longer holds.")
+    dismissal = Opinion(by=whose, says="dismissed", head=run.head, at=sender.at)
+    edit.save_change(replace(change, objections=(*change.objections, dismissal)))
+    edit.note(run, "audit", f"{sender.name} dismissed {whose}'s request for changes: {command.reason}")
+    edit.schedule("report")
+    return Done(edit.save(replace(run, decided_by=(*run.decided_by, sender.cause))), "Dismissed.")
