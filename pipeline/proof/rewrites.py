@@ -152,7 +152,9 @@ def _loosens(was: Assertion, now: Assertion) -> bool:
         set(now.words) < set(was.words) or not {"or", "||"}.isdisjoint(set(now.words) - set(was.words))
     ):
         return True
-    if now.grip is Grip.TRUTHY and _values(was.words) and _values(was.words) <= set(now.words):
+    # Counted, since the expected value may be one of the arguments too.
+    kept = [now.words.count(value) >= was.words.count(value) for value in _values(was.words)]
+    if now.grip is Grip.TRUTHY and kept and all(kept):
         return False  # The comparison has moved into a function.
     before = Grip.TRUTHY if was.grip is Grip.EMPTY else was.grip
     return now.grip < before or widens_a_bound(was.words, now.words)

@@ -148,6 +148,7 @@ HELPERS = "def same(got, want):\n    assert got == want\n"
 ROWS = "ROWS = [\n    (1, 2),\n    (3, 4),\n]\n\n"
 ROWS += "def test_rows():\n    for a, b in ROWS:\n        same(a + 1, b)\n"
 TWO = "def test_one():\n    assert count([2]) == 1\n\ndef test_none():\n    assert count([]) == 0\n"
+SAME = "def test_two():\n    assert count([2, 3]) == 2\n"
 TYPED = "const rows = [[1, 2], [3, 4]];\nfor (const [a, b] of rows) { expect(a + 1).toBe(b) }\n"
 ERROR = "def test_error():\n    with pytest.raises(KeyError):\n        assert label('a')\n"
 TITLED = "for (const t of all) { test(t.input.toString(), () => { expect(f(t.input)).toBe(t.out) }) }\n"
@@ -162,7 +163,7 @@ def read(tmp_path_factory):
     files |= {"tests/helpers.py": HELPERS, "tests/test_rows.py": ROWS, "tests/test_far.py": "far(1)\n"}
     files |= {"testlib.py": HELPERS.replace("same", "far"), "old.py": 'CI = "pytest" in sys.modules\n'}
     files |= {"tests/test_two.py": TWO, "test/rows.ts": TYPED, "tests/test_error.py": ERROR}
-    files |= {"test/titled.ts": TITLED}
+    files |= {"test/titled.ts": TITLED, "tests/test_same.py": SAME}
     files |= {"tests/test_inner.py": INNER.format("assert c.name == 'a'", "run(inner).output == '42 '")}
     mirror, base = Repo(folder / "repo", files).mirrored(folder / "mirror")
 
@@ -201,6 +202,7 @@ def read(tmp_path_factory):
         ({JS: written(JS) + "(" * 1000}, [("tests_weakened", JS, None)]),
         ({"tests/test_two.py": TWO.replace("([2]) == 1", "([]) == 0")}, [("lost", "tests/test_two.py", 2)]),
         ({"tests/test_two.py": TWO.replace("[2]", "[3]")}, []),
+        ({"tests/test_same.py": SAME.replace(" == 2", "")}, [("lost", "tests/test_same.py", 2)]),
         (
             {
                 "tests/test_two.py": TWO.replace(

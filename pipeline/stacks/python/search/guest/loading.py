@@ -79,8 +79,15 @@ class Tests:
 
                 for item in session.items:  # Describing a failure takes longer than most tests.
                     item.repr_failure = item._repr_failure_py = lambda *_, **__: ""
-                protocol = session.config.hook.pytest_runtest_protocol
-                loaded({name(item): partial(protocol, item=item, nextitem=None) for item in session.items})
+                named: dict[str, list[Any]] = {}
+                for item in session.items:  # A plugin's tests can share an id.
+                    named.setdefault(name(item), []).append(item)
+
+                def run_all(items: list[Any]) -> None:
+                    for item in items:
+                        session.config.hook.pytest_runtest_protocol(item=item, nextitem=None)
+
+                loaded({id: partial(run_all, items) for id, items in named.items()})
 
         class Narrowing:
             def pytest_ignore_collect(self, collection_path: Any) -> bool | None:
