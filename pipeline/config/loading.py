@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.config.files import Location, merge, read_toml, validate
+from pipeline.config.model import ACROSS_PROVIDERS, CLOUDS
 from pipeline.config.settings import RepositorySettings, Settings
 from pipeline.errors import UsageError
 
@@ -39,12 +40,24 @@ def load_settings(overrides: dict[str, Any] | None = None) -> Settings:
 
     if isinstance(written.get("model"), str):
         written["model"] = {"name": written["model"]}
-    values = merge(merge(written, _from_environment()), given)
+    values = merge(_less_another_cloud(merge(written, _from_environment()), given), given)
     settings = validate(Settings, {**values, "home": home}, origin)
     for pattern, table in settings.repositories.items():
         where = f'{file}, [repositories."{pattern}"]'
         validate(RepositorySettings, table, lambda _, where=where: where)  # type: ignore[misc]
     return _with_no_other_model(settings) if given.get("model") else settings
+
+
+def _less_another_cloud(values: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
+    """A cloud's credentials are not for the server that was set up for another provider."""
+    model, cloud = values.get("model"), str(given.get("model", {}).get("name")).partition(":")[0].lower()
+    if (
+        cloud not in CLOUDS
+        or not isinstance(model, dict)
+        or str(model.get("name", cloud)).lower().startswith(cloud)
+    ):
+        return values
+    return values | {"model": {key: model[key] for key in ACROSS_PROVIDERS & model.keys()}}
 
 
 def _with_no_other_model(settings: Settings) -> Settings:

@@ -9,6 +9,7 @@ from pipeline.config.section import AnyCase, Section
 Effort = Literal["minimal", "low", "medium", "high", "xhigh", "max"]
 
 CLOUDS = ("bedrock", "vertex", "azure", "google")
+ACROSS_PROVIDERS = {"effort", "timeout_seconds"}
 SECRET_VARIABLES = (
     *("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GOOGLE_API_KEY", "GEMINI_API_KEY"),
     *("AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_BEARER_TOKEN_BEDROCK"),
@@ -51,7 +52,9 @@ class ModelChoice(Section):
         """With what it leaves unset taken from `general`. One provider's address is no use to another."""
         kept = set(ModelChoice.model_fields)
         if self.name and general.name and self.provider != general.provider:
-            kept = {"effort", "timeout_seconds"}
+            kept = ACROSS_PROVIDERS
+        elif self.url and self.url != general.url:
+            kept -= {"key_variable", "api"}
         taken = (kept & general.model_fields_set) - self.model_fields_set
         return self.model_copy(update={key: getattr(general, key) for key in taken})
 

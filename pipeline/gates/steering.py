@@ -22,7 +22,10 @@ def can_join(waiting: Run, working: Run) -> bool:
 
 def news_in(asked: Request, known: Request) -> str:
     """The sections of a later request's context that the earlier one lacks, and its own words."""
-    report = known.report if asked.body_hash == known.body_hash else ""
+    # A body that has lost words is still found in the old one, so a new body is told whatever it holds.
+    report = (
+        known.report if asked.body_hash == known.body_hash else "".join(known.report.partition("\n\n## ")[1:])
+    )
     heard = "\n\n".join([report, known.discussion or "", *(each.text for each in known.additions)])
     context = re.sub(r"(?m)^\[Left out here: .*\]\n*", "", f"{asked.report}\n\n{asked.discussion or ''}")
     sections = (section.strip() for section in re.split(r"\n\n(?=## )", context))

@@ -97,7 +97,9 @@ def back_to_the_weak_patch(active: ActiveRun) -> PhaseOutcome | None:
     if not weak:
         return None
     active.progress("No stronger proof came, so the earlier patch stands.")
-    active.run = replace(active.run, work=replace(work, summary=work.weak_summary or "", rejected=None))
+    active.run = replace(
+        active.run, work=replace(work, summary=work.weak_summary or "", rejected=None, awaits_install=False)
+    )
     outcome = screen(active, active.mirror.apply(active.base, weak))
     with active.edit() as edit:
         edit.detach(active.run, "weak_patch")

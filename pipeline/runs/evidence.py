@@ -170,3 +170,5 @@ class Usage(Record):
     output_tokens: int = 0
     cost_usd: float | None = None
     """None where the model's price is unknown, or no model ran."""
+    priced_usd: float = 0
+    """Where `cost_usd` is None, what the replies that do have a price have cost."""

@@ -20,14 +20,20 @@ def charge(usage: Usage, reply: ModelResponse, *, estimate: Usage, whole: bool =
         counted = RequestUsage(input_tokens=estimate.input_tokens, output_tokens=estimate.output_tokens)
     elif not whole and counted.output_tokens < estimate.output_tokens:
         counted = counted + RequestUsage(output_tokens=estimate.output_tokens - counted.output_tokens)
-    read, written, cost = counted.input_tokens, counted.output_tokens, None
-    # One reply of unknown price makes the run's total unknown.
-    if usage.cost_usd is not None or not tokens(usage):
-        price = _price(replace(reply, usage=counted))
-        cost = None if price is None else (usage.cost_usd or 0) + price
+    price = _price(replace(reply, usage=counted))
+    known = _known_cost(usage) + (price or 0)
+    # One reply of unknown price makes the run's total unknown, though the rest still counts against the caps.
+    is_total = price is not None and (usage.cost_usd is not None or not tokens(usage))
     return Usage(
-        input_tokens=usage.input_tokens + read, output_tokens=usage.output_tokens + written, cost_usd=cost
+        input_tokens=usage.input_tokens + counted.input_tokens,
+        output_tokens=usage.output_tokens + counted.output_tokens,
+        cost_usd=known if is_total else None,
+        priced_usd=0 if is_total else known,
     )
+
+
+def _known_cost(usage: Usage) -> float:
+    return usage.cost_usd or usage.priced_usd
 
 
 def _price(reply: ModelResponse) -> float | None:
@@ -39,7 +45,7 @@ def _price(reply: ModelResponse) -> float | None:
 
 def spent(budgets: Budgets, *, steps: int, run: Usage, others_today: Usage) -> str | None:
     """A sentence naming the budget that is used up, if one is."""
-    run_usd = run.cost_usd or 0
+    run_usd = _known_cost(run)
     if run_usd >= budgets.run_usd:
         return f"The run has spent its ${budgets.run_usd:g}; raise budgets.run_usd to allow more."
     if run_usd + (others_today.cost_usd or 0) >= budgets.day_usd:

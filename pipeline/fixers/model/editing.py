@@ -3,7 +3,7 @@
 import difflib
 import re
 
-from pipeline.fixers.model.encodings import decoded, encoding_of, shown
+from pipeline.fixers.model.encodings import declared_in, decoded, encoding_of, shown
 
 _BREAK = r"(?:\r\n|\r(?!\n)|(?<!\r)\n)"
 
@@ -45,8 +45,11 @@ def replace_once(data: bytes, old: str, new: str, given: str | None = None) -> t
 
 
 def rewritten(before: bytes, content: str, given: str | None = None) -> bytes:
-    """The whole of a file anew, in the encoding that it had. A new file may declare its own."""
-    declared = encoding_of(content.encode("ascii", "ignore"))
+    """The whole of a file anew, in the encoding that it had, unless its declaration is new or gone."""
+    outline = content.encode("ascii", "ignore")
+    declared = encoding_of(outline)
+    if declared_in(before) and declared_in(before) != declared_in(outline):
+        before = b""
     encoding = _encoding_for(before, content, given or (declared if declared != "utf-8" else None))
     marked = encoding and before[:4].decode(encoding, "ignore").startswith("\ufeff")
     return _encoded("\ufeff" + content.removeprefix("\ufeff") if marked else content, encoding)

@@ -16,6 +16,7 @@ _DECLARED = re.compile(
     rb"""\A(?:[^\n]*\n)?[ \t]*(?:(?:\#|//|/\*|;|--|%)[^\n]*?coding[:=]|<\?xml[^\n>]*?encoding=|@charset)"""
     rb"""[ \t]*["']?([-\w.]+)"""
 )
+_IN_A_PAGE = re.compile(rb"""(?is)\s*<(?:!doctype|html|head).*?<meta [^<>]*?charset=["']?([-\w.]+)""")
 
 
 def encoding_of(data: bytes, given: str | None = None) -> str | None:
@@ -23,12 +24,16 @@ def encoding_of(data: bytes, given: str | None = None) -> str | None:
     for mark, encoding in _MARKS.items():
         if data.startswith(mark):
             return encoding
-    declared = _DECLARED.match(data[:500])
     plainly_utf_8 = not data.isascii() and b"\0" not in data and _fits(data, "utf-8")
-    for name in (declared and declared[1].decode(), None if plainly_utf_8 else given):
+    for name in (declared_in(data), None if plainly_utf_8 else given):
         if name and _fits(data, name):
             return name
     return "utf-8" if _fits(data, "utf-8") else None
+
+
+def declared_in(data: bytes) -> str | None:
+    found = _DECLARED.match(data[:500]) or _IN_A_PAGE.match(data[:1024])
+    return found[1].decode() if found else None
 
 
 def _fits(data: bytes, encoding: str) -> bool:

@@ -138,6 +138,8 @@ class ModelLoop:
         last = transcript.messages[-1]
         if isinstance(last, ModelResponse) and last.tool_calls:
             return False
+        if transcript.ended and transcript.ended.ending == "install":  # heard once a person has decided
+            return False
         new = self._journal.instructions()[transcript.instructions_heard :]
         for instruction in new:
             transcript.tell(prompt("instruction", text=instruction))

@@ -5,7 +5,7 @@ import json
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeGuard
 
 from pydantic import BaseModel, ValidationError
 from pydantic_ai.messages import (
@@ -126,7 +126,7 @@ class Transcript(BaseModel):
     def _trim(self, target: int) -> None:
         """Shrink to `target` tokens, oldest first: outputs, then whole turns.
 
-        The assignment and the latest turn always stay.
+        The assignment, later instructions and the latest turn always stay.
         """
         size = self.tokens()
         for message in self.messages[1:-2]:
@@ -137,12 +137,18 @@ class Transcript(BaseModel):
         size = self.tokens()
         while size > target and len(self.messages) > 3:
             size -= estimate_tokens(self.messages[1:3])
+            first = self.messages[0]
+            assert isinstance(first, ModelRequest)
+            first.parts = [*first.parts, *filter(_is_an_instruction, self.messages[2].parts)]
             del self.messages[1:3]
             if not self.trimmed:
-                first = self.messages[0]
-                assert isinstance(first, ModelRequest)
                 first.parts = [*first.parts, UserPromptPart(remark("turns_trimmed"))]
                 self.trimmed = True
+
+
+def _is_an_instruction(part: object) -> TypeGuard[UserPromptPart]:
+    """A writer's word counts as heard, so it must outlive its turn."""
+    return isinstance(part, UserPromptPart) and ' source="instruction">' in str(part.content)
 
 
 def estimate_tokens(messages: list[ModelMessage]) -> int:

@@ -218,6 +218,21 @@ def test_a_call_written_as_text_is_told_from_a_summary(text, is_call):
     assert holds_a_call(text, ALL) == is_call
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"Let me run the tests.\n`{AS_TEXT}`",
+        'Next:\n```python\nbash(command="ls")\n```',
+        '{"tool": "bash", "command": "ls"}',
+        '{"name": "prove"}',
+        '{"action": "bash", "action_input": {}}',
+        "<bash><command>ls</command></bash>",
+    ],
+)
+def test_a_call_is_known_in_an_agent_frameworks_notation_too(text):
+    assert holds_a_call(text, ALL)
+
+
 def test_a_call_written_as_text_is_never_the_summary(local):
     assert local.fix(FIX, say(AS_TEXT), bash("true"), say("Done.")).text == "Done."
     assert "written as text, so nothing was run" in local.last.text

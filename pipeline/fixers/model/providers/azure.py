@@ -52,25 +52,29 @@ def sign_in(endpoint: Endpoint, ca_bundle: str | None) -> OpenModel:
     return open_model
 
 
+_signed_in: set[str] = set()
+"""The models for which this process has had a token, so that a later failure is an outage."""
+
+
 def _identity(endpoint: Endpoint, ca_bundle: str | None) -> Callable[[], str]:
     from azure.core.exceptions import AzureError
     from azure.identity import DefaultAzureCredential, get_bearer_token_provider
 
     logging.getLogger("azure").setLevel(logging.ERROR)  # it logs each request, and a page for each failure
     credential = DefaultAzureCredential(connection_verify=ca_bundle or True, retry_total=1)
-    fetch, has_worked = get_bearer_token_provider(credential, SCOPE), False
+    fetch = get_bearer_token_provider(credential, SCOPE)
 
     def token() -> str:
-        nonlocal has_worked
         try:
-            found, has_worked = fetch(), True
+            found = fetch()
         except AzureError:
-            if has_worked:
+            if endpoint.label in _signed_in:
                 raise outage(f"Entra ID did not renew the token for {endpoint.label}; try later.") from None
             raise UsageError(
                 f"The model {endpoint.label} has no Azure credentials that work; set AZURE_OPENAI_API_KEY,"
                 " or give Fixbox a managed identity or a service principal."
             ) from None
+        _signed_in.add(endpoint.label)
         return found
 
     token()
