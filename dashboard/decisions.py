@@ -136,7 +136,10 @@ def _command(visit: Visit, action: str, text: str, comments: list[drafts.LineCom
         case "answer" | "retry" if text.strip() and not run.request.verifies:
             return Retry(change, run.id, text)
         case "dismiss" if not visit.viewer.is_operator:  # the secret link has no say at a merge gate
-            return Dismiss(change, run.id, visit.form.get("objector", ""), text)
+            seen = visit.form.get("objections", "")[:9]
+            return Dismiss(
+                change, run.id, visit.form.get("objector", ""), text, int(seen) if seen.isdecimal() else None
+            )
         case "request_changes" | "answer":
             raise Problem(400, "no_request")
         case "cancel" if run.state in HELD and meant.gate != run.gate:

@@ -33,11 +33,19 @@ def edit_made(lines: list[Line]) -> frozenset[tuple[str, str]]:
         if len(pairs) == len(removed) == len(added):
             for old, new in ((lines[old].text, lines[new].text) for old, new in pairs):
                 changed = zip(*_differences(old, new), strict=True)
-                edits |= {(old[slice(*was)], new[slice(*now)]) for was, now in changed}
+                edits |= {
+                    (_name_before(old, *was) + old[slice(*was)], new[slice(*now)]) for was, now in changed
+                }
         else:
             was, now = ("".join(f"{lines[at].text}\n" for at in side) for side in (removed, added))
             edits.add((was, now))
     return frozenset(edits)
+
+
+def _name_before(line: str, start: int, end: int) -> str:
+    """`True` to `False` is the same edit only where it is the same thing that is set."""
+    is_a_name = re.search(r"[^\W\d]\w", re.sub(r"(?i)\b(true|false|none|null|nil)\b", "", line[start:end]))
+    return "" if is_a_name else "".join(re.findall(r"\w+", line[:start])[-1:]) + " "
 
 
 def _blocks(lines: list[Line]) -> Iterator[tuple[list[int], list[int]]]:

@@ -1,5 +1,6 @@
 """A receipt: an in-toto statement about one published or verified patch, in a signed DSSE envelope."""
 
+import base64
 import hashlib
 import json
 import os
@@ -12,9 +13,6 @@ from typing import Any
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from pydantic_core import to_jsonable_python
-from securesystemslib.dsse import Envelope
-from securesystemslib.exceptions import VerificationError
-from securesystemslib.signer import CryptoSigner, SSlibKey
 
 from pipeline.config.policy import Policy
 from pipeline.errors import UsageError
@@ -69,18 +67,28 @@ class SigningKey:
         if not file.exists():
             _create_key(file)
         private = serialization.load_pem_private_key(file.read_bytes(), password=None)
-        self._signer = CryptoSigner(private)
-        self.id = self._signer.public_key.keyid
-        self.public: dict[str, Any] = self._signer.public_key.to_dict()
+        assert isinstance(private, Ed25519PrivateKey)
+        self._private = private
+        public = {"public": private.public_key().public_bytes_raw().hex()}
+        self.public: dict[str, Any] = {"keytype": "ed25519", "scheme": "ed25519", "keyval": public}
+        canonical = json.dumps(self.public, sort_keys=True, separators=(",", ":"))
+        self.id = hashlib.sha256(canonical.encode()).hexdigest()
 
     def sign(self, statement: dict[str, Any]) -> bytes:
-        envelope = Envelope(json.dumps(statement, sort_keys=True).encode(), PAYLOAD_TYPE, {})
-        envelope.sign(self._signer)
-        return _as_file(envelope)
+        """Not by the library that verifies it, which on import loads every cloud's SDK that is installed."""
+        payload, kind = json.dumps(statement, sort_keys=True).encode(), PAYLOAD_TYPE.encode()
+        signature = self._private.sign(b"DSSEv1 %d %b %d %b" % (len(kind), kind, len(payload), payload))
+        return _as_file(
+            {
+                "payload": base64.b64encode(payload).decode(),
+                "payloadType": PAYLOAD_TYPE,
+                "signatures": [{"keyid": self.id, "sig": base64.b64encode(signature).decode()}],
+            }
+        )
 
 
-def _as_file(envelope: Envelope) -> bytes:
-    return json.dumps(envelope.to_dict(), indent=2).encode() + b"\n"
+def _as_file(envelope: dict[str, Any]) -> bytes:
+    return json.dumps(envelope, indent=2).encode() + b"\n"
 
 
 def _create_key(file: Path) -> None:
@@ -97,6 +105,10 @@ def _create_key(file: Path) -> None:
 
 def verified(receipt: bytes, keys: Mapping[str, dict[str, Any]]) -> dict[str, Any]:
     """The statement, if one of these public keys signed it."""
+    from securesystemslib.dsse import Envelope
+    from securesystemslib.exceptions import VerificationError
+    from securesystemslib.signer import SSlibKey
+
     try:
         trusted = [SSlibKey.from_dict(id, dict(key)) for id, key in keys.items()]
     except (KeyError, TypeError, ValueError):
@@ -104,7 +116,7 @@ def verified(receipt: bytes, keys: Mapping[str, dict[str, Any]]) -> dict[str, An
     try:
         envelope = Envelope.from_dict(json.loads(receipt))
         # JSON forgives changed white space and Base64 a changed last character; a receipt forgives nothing.
-        exact = _as_file(envelope) == receipt
+        exact = _as_file(envelope.to_dict()) == receipt
     except (AttributeError, KeyError, TypeError, ValueError, RecursionError):
         exact = False
     if not exact or envelope.payload_type != PAYLOAD_TYPE:

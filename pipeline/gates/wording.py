@@ -32,15 +32,15 @@ def omission_lines(omissions: Sequence[Omission]) -> list[str]:
     """One for each kind. None quotes what was left out, which is not for the next bot that reads it."""
     kinds: dict[str, list[Omission]] = {}
     for each in omissions:
-        kinds.setdefault(each.kind, []).append(each)
+        # An approval counts only while its comment reads the same, so stored ones keep their words.
+        kinds.setdefault(str(each) if each.kind == "attachment" else each.kind, []).append(each)
     lines = []
     for kind, same in kinds.items():
         names = list(dict.fromkeys(each.about for each in same if each.about))
         count = f" (\u00d7{len(same)})" if same[1:] else ""
         about = f": {', '.join(names[:5])}{' and others' if names[5:] else ''}" if names else ""
-        lines.append(
-            f"{kind}{count}{about}." + (f" To include it, {same[0].remedy}." if same[0].remedy else "")
-        )
+        remedy = f". To include it, {same[0].remedy}." if same[0].remedy else ""
+        lines.append(kind + count + about + remedy)
     return lines
 
 

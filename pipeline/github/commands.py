@@ -18,6 +18,7 @@ from pipeline.requests.commands import Refusal
 from pipeline.requests.meaning import accepts_a_reply, is_for_someone_else, question_before, understood
 from pipeline.runs.run import Run, last_request
 from pipeline.services import Services
+from pipeline.store.deliveries import NO_COMMAND
 from pipeline.untrusted.commands import VERBS, TypedCommand, may_hold_a_command, nearest_verb, parse_command
 from pipeline.untrusted.incoming import clean_markdown
 from pipeline.untrusted.outgoing import clip, code_span
@@ -38,7 +39,7 @@ def labelled(services: Services, forge: GitHubForge, event: IssueLabelled) -> st
 
 def opened(services: Services, forge: GitHubForge, event: IssueOpened) -> str:
     if (typed := command_in(forge, event.subject.body)) is None:
-        raise Refusal("The issue holds no command.")
+        raise Refusal(NO_COMMAND)
     typed = understood(typed, [])
     # An issue that is opened with the label too is two events, and one request.
     with _answering(forge, event, quietly=bool(_runs_on(services, forge, event))):
@@ -83,7 +84,7 @@ def _replied(services: Services, forge: GitHubForge, event: CommentCreated) -> s
     """Most comments end here, at the cost of no request to GitHub."""
     words = clean_markdown(event.body).text if (run := _asking_run(services, forge, event)) else ""
     if run is None or not words or event.thread_id or is_for_someone_else(words):
-        raise Refusal("The comment holds no command.")
+        raise Refusal(NO_COMMAND)
     if forge.can_write(event.sender.login):
         return obey(services, forge, event, TypedCommand("fix", words))
     if event.sender.login != event.subject.author:

@@ -103,6 +103,7 @@ def _act_on(services: Services, app: GitHub | None, event: events.GitHubEvent) -
         case events.BuildPassed():
             return builds.passed(services, forge, event)
         case events.RepositoryMoved():
+            services.store.deliveries.rename(event.old_name, repository.name)
             return f"{event.old_name} is now {repository.name}."
         case _:
             assert_never(event)

@@ -42,7 +42,7 @@ from pipeline.runs.run import Run, last_request
 from pipeline.runs.status import Ended
 from pipeline.services import Services
 from pipeline.store.cursors import start_cursor
-from pipeline.store.deliveries import Delivery
+from pipeline.store.deliveries import NO_COMMAND, Delivery
 from pipeline.store.jobs import Lease
 from pipeline.untrusted.commands import FREE_TEXT, VERBS, TypedCommand, nearest_verb
 from templates import render
@@ -86,7 +86,7 @@ class JiraSource(Source):
 
 def _act_on(services: Services, jira: Jira, event: JiraEvent) -> str:
     if not isinstance(event, TicketDeleted) and event.by and jira.is_me(event.by.account):
-        raise Refusal("Fixbox's own account did this.")
+        raise Refusal(NO_COMMAND)  # whatever Fixbox's own account did
     # Finished changes too: a security level decides who may see their pages.
     changes = changes_of(services, event.ticket)
     for change in changes:
@@ -115,7 +115,7 @@ def _act_on(services: Services, jira: Jira, event: JiraEvent) -> str:
                 _file_delivery(services, event, issue)
     if changes:
         return "Looked at the ticket again."
-    raise Refusal("It asks nothing of Fixbox.")
+    raise Refusal(NO_COMMAND)
 
 
 def _file_delivery(services: Services, event: Asked, issue: JiraIssue) -> None:
@@ -165,7 +165,7 @@ def _replied(conversation: Conversation) -> str:
     assert isinstance(event, TicketCommented)
     words = clean_markup(event.body).text
     if not words or is_for_someone_else(words) or conversation.restricted:
-        raise Refusal("It asks nothing of Fixbox.")
+        raise Refusal(NO_COMMAND)
     if conversation.people.may_ask(by):
         return _answer(conversation, TypedCommand("fix", words))
     if by.account != conversation.issue.reporter.account:

@@ -70,7 +70,7 @@ def status_text(services: Services, change: Change, runs: list[Run]) -> str:
         url=services.run_url(run.id),
         prose=lambda text: inert_wiki(clip(text or "", 3000)),
         sentence=lambda text: inert_wiki(" ".join(clip(text, 600).split())),
-        line=lambda text: inert_jira(clip(text, 200)),
+        line=lambda text, limit=200: inert_jira(clip(text, limit)),
         block=lambda text: jira_block(clip(text, 2500)),
         span=lambda text: monospace(clip(text, 200)),
     )

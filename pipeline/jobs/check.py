@@ -12,7 +12,7 @@ from pipeline.environment.environments import Environment
 from pipeline.environment.recipe import Project
 from pipeline.environment.setup_log import SetupLog
 from pipeline.errors import FixboxError, Interrupted, UsageError
-from pipeline.jobs.retrying import CRASHES
+from pipeline.jobs.retrying import CRASHES, worth_retrying
 from pipeline.jobs.workbench import set_up
 from pipeline.ports import Forge
 from pipeline.proof.baseline import baseline
@@ -32,16 +32,23 @@ _KEPT = 20
 """Of groups of failures, and of the tests in each."""
 
 
-def check_as_asked(services: Services, lease: Lease) -> None:
+def check_as_asked(services: Services, lease: Lease) -> float | None:
     if (asked := services.store.checks.asked().get(lease.job.subject)) is None:
-        return
+        return None
+    if services.store.facts.paused:
+        return services.settings.worker.sweep_seconds
 
     def go_on() -> None:
-        if services.stopping.is_set() or lease.lost.is_set():
-            raise Interrupted("The worker is stopping, or has lost its lease.")
+        if services.stopping.is_set() or lease.lost.is_set() or services.store.facts.paused:
+            raise Interrupted("The worker is stopping, is paused, or has lost its lease.")
 
     forge = services.open_forge(asked, Options())
     findings = _failed(forge, f"It was set aside after {CRASHES} workers died on it; see their logs.")
+    try:
+        forge.fetch_branch(forge.default_branch(), go_on)
+    except FixboxError as error:
+        if worth_retrying(services, lease, error):  # an outage must not overwrite a good check
+            raise
     try:
         if lease.crashes < CRASHES:
             findings = examine(services.runtime(None), forge, lambda _: go_on(), check=go_on)
@@ -51,6 +58,7 @@ def check_as_asked(services: Services, lease: Lease) -> None:
         report(error)
         findings = _failed(forge, f"Fixbox failed unexpectedly ({type(error).__name__}); run `fixbox check`.")
     keep_findings(services, forge, findings)
+    return None
 
 
 def keep_findings(services: Services, forge: Forge, findings: Findings) -> None:

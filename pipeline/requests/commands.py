@@ -85,6 +85,8 @@ class Dismiss:
     run: str
     objector: str
     reason: str
+    objections_seen: int | None = None
+    """How many of the change's there were when the person read them."""
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from pipeline.gates.merging import dismissible
-from pipeline.requests.commands import Dismiss, Done, Refusal, Sender
+from pipeline.requests.commands import Dismiss, Done, Refusal, Sender, Stale
 from pipeline.runs.reviews import Opinion
 from pipeline.runs.states import State
 from pipeline.store.editing import Edit
@@ -14,6 +14,10 @@ def dismiss(edit: Edit, sender: Sender, command: Dismiss) -> Done:
     change, run, whose = edit.change, edit.run(command.run), command.objector
     if run.state is not State.IN_REVIEW or whose not in dismissible(change):
         raise Refusal(f"{whose} has no request for changes here that can be dismissed; reload the run.")
+    if command.objections_seen not in (None, len(change.objections)):
+        raise Stale(
+            "Someone has asked for changes since you saw this; read it as it is now and decide again."
+        )
     if not command.reason.strip():
         raise Refusal("Say why the request no longer holds.")
     dismissal = Opinion(by=whose, says="dismissed", head=run.head, at=sender.at)

@@ -13,6 +13,9 @@ from pipeline.store.tables import deliveries, jobs
 
 DeliveryState = Literal["pending", "done", "ignored", "failed"]
 
+NO_COMMAND = "It holds no command."
+"""Why most comments are ignored. Any may be a reply to Fixbox's question, so each gets as far as a job."""
+
 _BURST = 8
 
 
@@ -90,6 +93,13 @@ class Deliveries:
     def set_repository(self, id: str, repository: str) -> None:
         self._learn(id, "repository", repository)
 
+    def rename(self, old: str, new: str) -> None:
+        """They are shown by name, and another repository may take the old one."""
+        with self._database.write() as connection:
+            connection.execute(
+                update(deliveries).where(deliveries.c.repository == old).values(repository=new)
+            )
+
     def describe(self, id: str, about: str) -> None:
         self._learn(id, "about", storable(about))
 
@@ -120,9 +130,11 @@ class Deliveries:
     def turned_down(
         self, limit: int, sight: Sight | None, labels: Collection[str], commands: Collection[str]
     ) -> list[Delivery]:
-        """Those that failed, and ignored events of these kinds: any label, and what got as far as a job."""
+        """Those that failed, and ignored events of these kinds: any label, and any command that was read."""
         row = deliveries.c
-        asked = row.event.in_(labels) | (row.event.in_(commands) & row.key.is_not(None))
+        asked = row.event.in_(labels) | (
+            row.event.in_(commands) & row.key.is_not(None) & (row.reason != NO_COMMAND)
+        )
         return self._newest(limit, sight, [(row.state == "failed") | ((row.state == "ignored") & asked)])
 
     def _newest(

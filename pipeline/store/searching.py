@@ -43,7 +43,12 @@ def terms(typed: str) -> list[str]:
     text = " ".join(fold(typed).split())
     text = _TICKET_ADDRESS.sub(r"\1", _RUN_ADDRESS.sub(r"\1", _ADDRESS.sub(r"\1#\2", text)))
     found = (word.strip(",.;:!?()[]").removeprefix("@") or word for word in _NUMBER.sub(r"#\1", text).split())
-    return [f"{word} " if _WHOLE.fullmatch(word) else word for word in found]
+    return [_whole(word) if _WHOLE.fullmatch(word) else word for word in found]
+
+
+def _whole(word: str) -> str:
+    """A key starts with a space too, which keeps out REPAY-8. A number may follow its repository's name."""
+    return f"{word} " if "#" in word else f" {word} "
 
 
 def matching(column: ColumnElement[str], typed: str) -> list[ColumnElement[bool]]:

@@ -132,7 +132,7 @@ def test_bad_usage_gets_one_sentence(fixbox, shop, tmp_path):
     one_sentence(fixbox.cli("fix", tmp_path / "absent", "--issue", REPORT), 2, "There is no folder")
     one_sentence(fixbox.cli("fix", fixbox.home, "--issue", REPORT), 2, "is not a git repository")
     one_sentence(fixbox.cli("fix", Repo(tmp_path / "new").path, "--issue", REPORT), 2, "has no commits")
-    one_sentence(fixbox.cli(*fix, " <!-- nothing to see -->\n"), 2, "The issue is empty")
+    one_sentence(fixbox.cli(*fix, " \u200b\n"), 2, "The issue is empty")
     one_sentence(fixbox.cli("fix", shop.path, "--issue-file", "-", stdin="x" * 900_000), 2, "shorten it")
     one_sentence(fixbox.cli(*fix, REPORT, "--base", "mian"), 2, "no branch or commit 'mian'")
     one_sentence(fixbox.cli(*fix, REPORT, "--sandbox", "bubblewarp"), 2, "did you mean `bubblewrap`?")

@@ -212,6 +212,9 @@ def test_a_writer_dismisses_a_request_made_here_but_not_a_review_on_github(app_s
     page = app_site.signed_in("maintainer").open(run)
     assert ("dismiss" in page.decisions) != also_on_github
     assert page.press("reject", action="dismiss", objector="reviewer", text=" ").status == 409
+    assert (
+        page.press("reject", action="dismiss", objector="reviewer", text="Old.", objections="0").status == 409
+    )
     after = page.press("reject", action="dismiss", objector="reviewer", text="They have left.")
     gate = merge_gate(app_site.store.changes.get(run.change))
     assert (gate.objectors, gate.passed) == (("reviewer",) * also_on_github, False)

@@ -1,4 +1,6 @@
 import pytest
+from cryptography.hazmat.primitives.serialization import load_pem_private_key
+from securesystemslib.signer import CryptoSigner
 
 from pipeline.errors import UsageError
 from pipeline.gates.receipts import BadReceipt, SigningKey, verified
@@ -30,3 +32,9 @@ def test_only_a_trusted_key_counts(tmp_path):
 def test_the_key_is_made_once_and_kept_private(tmp_path):
     assert SigningKey(tmp_path).id == SigningKey(tmp_path).id
     assert (tmp_path / "receipt-key.pem").stat().st_mode & 0o077 == 0
+
+
+def test_a_key_has_the_id_and_form_that_the_library_gives_it(tmp_path):
+    key = SigningKey(tmp_path)
+    theirs = CryptoSigner(load_pem_private_key((tmp_path / "receipt-key.pem").read_bytes(), None)).public_key
+    assert (key.id, key.public) == (theirs.keyid, theirs.to_dict())

@@ -13,10 +13,16 @@ NOTHING = say("I changed nothing.")
 DIALECTS = ("cloud", "data_center")
 
 
-@pytest.fixture(scope="module", params=DIALECTS)
-def service(request, tmp_path_factory):
+def _service(request, tmp_path_factory):
     with connected(tmp_path_factory.mktemp("jira"), request.param) as world:
         yield world.start()
+
+
+service = pytest.fixture(scope="module", params=DIALECTS)(_service)
+mostly_cloud = pytest.fixture(
+    scope="module", params=["cloud", pytest.param("data_center", marks=pytest.mark.slow)]
+)(_service)
+"""For stories in which the dialects differ little."""
 
 
 @pytest.fixture

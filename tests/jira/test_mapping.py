@@ -5,7 +5,7 @@ from tests.jira import stories
 from tests.jira.stories import NOTHING, labelled, planned
 from tests.world import SHOP
 
-service, world = stories.service, stories.world
+service, world = stories.mostly_cloud, stories.world
 
 
 def test_a_ticket_that_leads_elsewhere_has_one_open_change(world):

@@ -6,7 +6,7 @@ from tests.github.test_teammate import NOTE, review_with_three_threads, subjects
 from tests.jira import stories
 from tests.world import DONE, FIX, REPORT, wait_for
 
-service, world = stories.service, stories.world
+service, world = stories.mostly_cloud, stories.world
 
 
 def test_from_a_question_to_the_merge(world):

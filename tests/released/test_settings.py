@@ -6,6 +6,7 @@ import pytest
 
 from tests.released import settings
 from tests.released.fixtures import losses
+from tests.world import SUBJECT
 
 VALUES = json.loads((settings.FOLDER / "values.json").read_bytes())
 ENCODINGS = list(settings.ENCODINGS)
@@ -23,7 +24,9 @@ def test_the_operators_file_is_read_in_every_encoding(tmp_path, encoding):
 
 @pytest.mark.parametrize("encoding", settings.POLICY_ENCODINGS)
 def test_a_repositorys_file_and_a_report_give_the_same_run(tmp_path, encoding):
-    assert losses(VALUES[".fixbox.toml"], settings.repositorys_policy(tmp_path, encoding)) == []
+    # The format is the same. What fills `{title}` now describes the change, and is not the report's title.
+    expected = VALUES[".fixbox.toml"] | {"subject": f"Réparé – {SUBJECT} “5 €”"}  # noqa: RUF001
+    assert losses(expected, settings.repositorys_policy(tmp_path, encoding)) == []
 
 
 def test_the_frozen_file_leaves_no_key_at_its_default():
