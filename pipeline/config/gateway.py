@@ -13,9 +13,13 @@ class Upstream(Section):
     """A registry or a mirror of one. A bare URL is enough, and may hold `user:password@`."""
 
     url: str
+    """The registry's address. It may hold `user:password@`."""
     username: str | None = None
+    """The login's name."""
     password: SecretStr | None = None
+    """The login's password."""
     token: SecretStr | None = None
+    """Sent as a bearer token, or as it is for crates."""
     packages: Strings = ()
     """Globs of names that come from here and are never asked of a general upstream."""
 
@@ -44,18 +48,28 @@ class GatewaySettings(Section):
     """An empty list of upstreams means those that the host's own client uses."""
 
     pypi: Upstreams = ()
+    """Python indexes: a URL, an upstream's table, or a list of them. Unset, the host's own client says."""
     npm: Upstreams = ()
+    """The same for npm."""
     crates: Upstreams = ()
+    """The same for Cargo's sparse indexes."""
     go: Upstreams = ()
+    """The same for Go module proxies."""
     maven: Upstreams = ()
+    """The same for Maven and Gradle."""
     gradle_plugins: Upstreams = ()
+    """The same for Gradle's plugins, asked for what `maven` lacks."""
     conda: Upstream | None = None
     """A mirror of conda-forge, from which toolchains come."""
     fetch_toolchains: bool = True
+    """Whether a toolchain that the image lacks is fetched."""
     allowed_hosts: Strings = ()
-    """Other hosts that an index, a redirect or a lock file may point at. They get no credentials."""
+    """Other hosts that an index, redirect, lock file or manifest may point at. They get no credentials. Write
+    `host`, `*.domain`, `host:port` or `http://host:port`."""
     cache_mb: NonNegativeInt = 10_240
+    """The room for cached packages. The least recently used go first."""
     max_file_mb: PositiveInt = 4096
+    """The largest file that is served."""
 
     @field_validator("allowed_hosts")
     @classmethod

@@ -19,7 +19,10 @@ SECRET_VARIABLES = (
 
 class ModelChoice(Section):
     name: str | None = None
+    """`PROVIDER:NAME`, or `anthropic` or `openai` alone. Unset, the search fixer runs."""
     url: str | None = None
+    """Your own server or a private endpoint; a query is kept. Unset, it is `ANTHROPIC_BASE_URL`,
+    `OPENAI_BASE_URL` or the cloud's own variable."""
     api: Annotated[Literal["auto", "chat", "responses"], AnyCase] = "auto"
     """Which API an `openai:` or `azure:` model speaks."""
     region: str | None = None
@@ -27,12 +30,15 @@ class ModelChoice(Section):
     key_variable: str | None = None
     """The environment variable that holds the key, in place of the provider's usual one."""
     effort: Annotated[Effort | None, AnyCase] = None
+    """How much the model reasons. Unset, the model's own default holds."""
     context_tokens: PositiveInt = 120_000
-    """Old command output is trimmed to keep the transcript under this."""
+    """The transcript is kept under this, or under what the server says that it can take."""
     vision: bool | None = None
-    """Whether the model is shown a request's screenshots. Unset, it is unless it may be a local one."""
+    """Whether the model is shown screenshots. Unset, it is, except `openai:` or `anthropic:` with a `url`."""
     reply_tokens: PositiveInt = 16_000
+    """The longest reply. It is also held to a quarter of a local server's context."""
     timeout_seconds: PositiveFloat = 600
+    """The longest that one reply may take, from start to end."""
 
     @model_validator(mode="before")
     @classmethod
@@ -61,7 +67,7 @@ class ModelChoice(Section):
 
 class ModelSettings(ModelChoice):
     fallback: ModelChoice | None = None
-    """Asked while this model is down."""
+    """The model that works while this one is down: a name, or a table of the keys above."""
 
     def for_repository(self, own: "ModelSettings") -> "ModelSettings":
         """Code that is tied to one model must not reach another model's fallback."""

@@ -15,14 +15,21 @@ Package = Annotated[str, StringConstraints(pattern=r"^[a-z0-9][a-z0-9+.-]+$")]
 
 class Caps(Section):
     cpus: PositiveInt = 2
+    """The CPUs of one sandbox."""
     memory_mb: PositiveInt = 2048
+    """The memory of one sandbox. Its scratch space counts towards this."""
     processes: PositiveInt = 512
+    """The processes and threads of one sandbox."""
     open_files: PositiveInt = 4096
+    """The open files of each process."""
     scratch_mb: PositiveInt = 1024
+    """What a sandbox may write, and so the largest layer that setup may leave."""
     command_seconds: PositiveFloat = 60
+    """The longest that one of the fixer's commands may take."""
     test_seconds: PositiveFloat = 15 * 60
-    """One setup or one test run."""
+    """The longest that one setup or one test run may take."""
     run_seconds: PositiveFloat = 60 * 60
+    """The longest that a whole run may take, less its time at gates."""
 
 
 class ImageSettings(Section):
@@ -40,6 +47,7 @@ class ImageSettings(Section):
 
 class SandboxSettings(Section):
     backend: Annotated[BackendName, AnyCase] = "auto"
+    """Where untrusted code runs. `auto` takes the strongest that works."""
     uid: PositiveInt = 60600
     """Under a root worker, sandboxes run as this uid, and each microVM as one of the 500 after it."""
     answer_seconds: PositiveFloat = 30
@@ -57,9 +65,11 @@ class SandboxSettings(Section):
         "python3-dev",
         "python3-venv",
     )
+    """The Debian packages that every image has."""
     debian_suite: Annotated[str, StringConstraints(pattern=r"^[a-z]+$")] | None = None
+    """Debian's release. Unset, it follows a Debian host's apt sources, else mmdebstrap's default."""
     debian_mirror: str | None = None
-    """Left unset, these two follow a Debian host's apt sources, else mmdebstrap's defaults."""
+    """Debian's mirror. Unset, it is found in the same way."""
     image_folder: Path | None = None
     """Where built images are kept, if not in the state folder."""
     container_options: tuple[str, ...] = ()
