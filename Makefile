@@ -8,7 +8,8 @@ CLEAN := env -u PYTHONDONTWRITEBYTECODE $(shell env | sed -nE 's/^((ANTHROPIC|OP
 PYTEST := $(CLEAN) $(BIN)/pytest -q -n $(JOBS) --dist loadfile --no-loadscope-reorder
 LOCK := uv pip compile -q --native-tls --universal --python-version 3.11 --generate-hashes --no-header --no-annotate
 
-.PHONY: install demo test test-full test-heavy test-firecracker test-slow test-real-models heavy-packages lint chaos bench lock
+.PHONY: install demo test test-full test-heavy test-firecracker test-slow test-real-models test-deploy heavy-packages \
+	lint docs chaos bench fuzz lock
 
 install: .venv/installed
 	@scripts/need-packages git bwrap=bubblewrap setpriv=util-linux
@@ -51,6 +52,14 @@ test-slow: install heavy-packages
 test-real-models: install
 	$(CLEAN) $(BIN)/pytest -qs tests/real_models/stories.py
 
+# Builds the images and starts them under Podman; installs, upgrades and rolls back. Run it as root; not in CI.
+test-deploy: install
+	@scripts/need-packages podman runc mmdebstrap netavark aardvark-dns iptables ip=iproute2 docker-compose
+	SKIP_IS_FAILURE=1 $(CLEAN) $(BIN)/pytest -q tests/deploy/started/*_stories.py
+
+docs: .venv/installed
+	$(BIN)/python scripts/write_reference.py
+
 lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -64,8 +73,15 @@ chaos: install
 bench: install
 	$(CLEAN) $(BIN)/python -m tests.benchmarks
 
-# Needs uv. The files hold versions and hashes, and no registry's address. The last two take dev.txt's versions.
+# Such as: make fuzz TARGETS='jira locks' FUZZ_SECONDS=60
+FUZZ_SECONDS ?= 600
+fuzz: .venv/installed
+	$(BIN)/pip install -qq --require-hashes -r requirements/fuzz.txt
+	$(CLEAN) $(BIN)/python -m tests.fuzz --seconds $(FUZZ_SECONDS) $(TARGETS)
+
+# Needs uv. The files hold versions and hashes, and no registry's address. The next two take dev.txt's versions.
 lock:
 	$(LOCK) pyproject.toml --group dev -o requirements/dev.txt
 	$(LOCK) pyproject.toml -c requirements/dev.txt -o requirements/runtime.txt
 	$(LOCK) --group build -c requirements/dev.txt -o requirements/build.txt
+	$(LOCK) --group fuzz -o requirements/fuzz.txt
