@@ -5,6 +5,7 @@ import resource
 import subprocess
 import tarfile
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 from pipeline.config.sandbox import SandboxSettings
@@ -24,7 +25,8 @@ class Containers:
 
     def __init__(self, engine: str, settings: SandboxSettings, state: Path) -> None:
         self.mend = (
-            f"check that `{engine} run` works, and put the options it needs in sandbox.container_options"
+            f"check that `{engine} run` works, and put the options it needs in sandbox.container_options "
+            "(on Ubuntu 24.04 and later, an AppArmor profile with `userns,` as docs/sandboxes.md shows)"
         )
         self._name = engine
         self._engine = find_tool(engine, f"install {engine}")
@@ -42,7 +44,7 @@ class Containers:
             *("--pull=never", "--log-driver=none", "--network=none", "--read-only", f"--user={user}"),
             # SYS_ADMIN only makes the engine's seccomp profile allow `mount`. The guest's first act is to
             # enter a user namespace, which forfeits it; and no AppArmor profile of an engine allows `mount`.
-            *("--cap-drop=ALL", "--cap-add=SYS_ADMIN", "--security-opt=apparmor=unconfined"),
+            *("--cap-drop=ALL", "--cap-add=SYS_ADMIN", *apparmor_options(self._settings.container_options)),
             *("--security-opt=no-new-privileges", f"--cpus={min(caps.cpus, os.cpu_count() or 1)}"),
             *(f"--memory={caps.memory_mb}m", f"--memory-swap={caps.memory_mb}m", f"--pids-limit={tasks}"),
             f"--ulimit=nofile={files}:{files}",
@@ -95,6 +97,11 @@ class Containers:
                         run_tool([self._engine, "import", archive.name, image], cwd=archive.parent)
             self._imported.add(image)
         return image
+
+
+def apparmor_options(chosen: Sequence[str]) -> list[str]:
+    """None where the operator names a profile: on Ubuntu 24.04, `unconfined` forbids user namespaces."""
+    return [] if any("apparmor=" in option for option in chosen) else ["--security-opt=apparmor=unconfined"]
 
 
 def _owned_by_root(member: tarfile.TarInfo) -> tarfile.TarInfo:

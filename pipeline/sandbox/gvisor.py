@@ -50,7 +50,7 @@ class GVisor:
         config.chmod(0o644)
         inside = [(str(request.root.folder), "/"), *host_mounts(request, self._state, owner)]
         mounts = [(source, f"/root{place}") for source, place in inside]
-        mounts += [(str(config), "/config.json"), (os.path.realpath(self._runsc), "/runsc")]
+        mounts += [(str(config), "/config.json"), *installed_files(self._runsc)]
         command = [
             *([] if cgroup else _pinned(request.caps.cpus)),
             *staged(mounts, owner),
@@ -66,6 +66,15 @@ class GVisor:
             limit_cpus=True,
             owner=owner,
         )
+
+
+def installed_files(runsc: str) -> list[tuple[str, str]]:
+    """Each with its place on the stage. Newer releases keep the kernel in a folder beside `runsc`."""
+    program = os.path.realpath(runsc)
+    # As runsc itself looks: beside the name that it was called by, then beside a link's target.
+    folders = (os.path.join(os.path.dirname(path), "gvisor-bin") for path in (runsc, program))
+    found = [(os.path.realpath(folder), "/gvisor-bin") for folder in folders if os.path.isdir(folder)]
+    return [(program, "/runsc"), *found[:1]]
 
 
 def _pinned(cpus: int) -> list[str]:

@@ -10,13 +10,13 @@ from pathlib import Path
 import pytest
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
-RELEASE = f"v1.12.1-{os.uname().machine}"
+RELEASE = f"v1.17.0-{os.uname().machine}"
 pytestmark = pytest.mark.full
 
 
-@pytest.mark.parametrize("wrong", [None, "archive", "program"])
-def test_the_release_is_installed_only_if_both_checksums_match(tmp_path, wrong):
-    (folder := tmp_path / "v1.12.1").mkdir()
+@pytest.mark.parametrize("wrong", [None, "archive", "program", "release"])
+def test_the_release_is_installed_only_if_every_checksum_matches(tmp_path, wrong):
+    (folder := tmp_path / "v1.17.0").mkdir()
     archive = folder / f"firecracker-{RELEASE}.tgz"
     with tarfile.open(archive, "w:gz") as tar:
         for name in "firecracker", "jailer":
@@ -28,7 +28,8 @@ def test_the_release_is_installed_only_if_both_checksums_match(tmp_path, wrong):
     env = {
         "PATH": os.environ["PATH"],
         "FIRECRACKER_RELEASES": tmp_path.as_uri(),
-        "FIRECRACKER_SHA256": pinned,
+        # With none, the script's own pin applies, which no release but the official one matches.
+        "FIRECRACKER_SHA256": "" if wrong == "release" else pinned,
     }
     script = DEPLOY / "firecracker/install-firecracker"
     result = subprocess.run([script, tmp_path / "bin"], env=env, capture_output=True, text=True)
