@@ -10,7 +10,6 @@ from contextlib import contextmanager
 from typing import Annotated
 
 import typer
-import uvicorn
 
 from dashboard.access import secret_link
 from pipeline.config.loading import load_settings
@@ -22,8 +21,10 @@ from pipeline.telemetry.logs import configure_logs
 from pipeline.telemetry.sentry import start_sentry
 from pipeline.wiring import wire
 from webhooks.app import make_app as make_http_app
+from webhooks.server import BoundedServer, most_connections
 from workers.app import make_app as make_celery_app
 from workers.sweeper import Sweeper
+from workers.tallying import saving_tallies
 from workers.worker import Worker
 
 log = logging.getLogger(__name__)
@@ -87,31 +88,27 @@ def working(services: Services, *, with_worker: bool, check_first: bool = False)
         worker.start()
     elif services.settings.broker_url:
         Sweeper(services, app).start()
-    try:
-        yield worker
-    finally:
-        services.stopping.set()
-        if worker:
-            worker.stop()
+    with saving_tallies(services.store.database):
+        try:
+            yield worker
+        finally:
+            services.stopping.set()
+            if worker:
+                worker.stop()
 
 
 @contextmanager
 def listening(services: Services, host: str, port: int, worker: Worker | None) -> Iterator[str]:
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        listener = socket.create_server((host, port), family=family, backlog=1024)
+        listener = socket.create_server((host, port), family=family, backlog=2048)
     except OSError as error:
         raise UsageError(
             f"Cannot listen on {host}:{port} ({error.strerror}); choose another --host or --port."
         ) from None
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     app = make_http_app(services, lambda: worker.unready if worker else None)
-    # No access log: a secret link is in its URL.
-    config = uvicorn.Config(
-        app, log_config=None, access_log=False, lifespan="off", timeout_graceful_shutdown=5
-    )
-    server = uvicorn.Server(config)
-    thread = threading.Thread(target=server.run, args=([listener],), name="http", daemon=True)
+    server = BoundedServer(app, listener, most=most_connections())
+    thread = threading.Thread(target=server.run, name="http", daemon=True)
     thread.start()
     try:
         shown = "127.0.0.1" if host == "0.0.0.0" else f"[{host}]" if ":" in host else host

@@ -1,15 +1,12 @@
-"""What every webhook shares: a bounded body, a signature, and a commit before the answer."""
+"""What every webhook shares: a JSON body, an id, and a commit before the answer."""
 
 import asyncio
 import hashlib
-import hmac
 import logging
 from typing import Any
 
-from pydantic import SecretStr
 from pydantic_core import from_json
 from starlette.exceptions import HTTPException
-from starlette.requests import Request
 from starlette.responses import JSONResponse
 
 from pipeline.errors import FixboxError
@@ -18,28 +15,7 @@ from pipeline.task import run_id_of
 
 log = logging.getLogger(__name__)
 
-BODY_LIMIT = 25 * 1024 * 1024
 ID_LIMIT = 200
-
-
-async def read_body(request: Request) -> bytes:
-    too_large = HTTPException(413, "The body is over 25 MB; send less.")
-    if int(request.headers.get("content-length") or 0) > BODY_LIMIT:
-        raise too_large
-    body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > BODY_LIMIT:
-            raise too_large
-    return bytes(body)
-
-
-def require_signature(body: bytes, signature: str | None, secret: SecretStr | None, setting: str) -> None:
-    if secret is None or not secret.get_secret_value():
-        raise HTTPException(401, f"This webhook is off; set `{setting}` to turn it on.")
-    expected = "sha256=" + hmac.new(secret.get_secret_value().encode(), body, hashlib.sha256).hexdigest()
-    if not hmac.compare_digest(expected.encode(), (signature or "").encode(errors="replace")):
-        raise HTTPException(401, f"The signature does not match; sign the raw body with `{setting}`.")
 
 
 def json_object(body: bytes) -> dict[str, Any]:

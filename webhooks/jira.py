@@ -1,7 +1,6 @@
 """`POST /webhooks/jira`: Jira's own webhooks, and Automation's "Send web request"."""
 
 import base64
-import hmac
 from contextlib import suppress
 
 from starlette.exceptions import HTTPException
@@ -11,16 +10,21 @@ from pipeline.config.settings import Settings
 from pipeline.jira.deliveries import as_deliveries
 from pipeline.jira.payloads import BadPayload
 from pipeline.store.deliveries import Delivery
-from webhooks.intake import delivery_id, json_object, require_signature
+from webhooks.intake import delivery_id, json_object
+from webhooks.signatures import BodyCheck, WebhookSecret
 
 
-def receive(request: Request, body: bytes, settings: Settings) -> list[Delivery]:
+def authenticate(request: Request, settings: Settings) -> BodyCheck:
     headers, jira = request.headers, settings.jira
-    static = jira.static_secret.get_secret_value() if jira.static_secret else ""
-    if "x-hub-signature" in headers or not static:
-        require_signature(body, headers.get("x-hub-signature"), jira.webhook_secret, "jira.webhook_secret")
-    elif not hmac.compare_digest(static.encode(), _offered_secret(request)):
-        raise HTTPException(401, "The secret does not match; send `jira.static_secret` as X-Fixbox-Secret.")
+    if "x-hub-signature" in headers or not jira.static_secret:
+        secret = WebhookSecret("jira", "webhook_secret", jira.webhook_secret, jira.previous_webhook_secret)
+        return secret.expect_signature(headers.get("x-hub-signature"))
+    secret = WebhookSecret("jira", "static_secret", jira.static_secret, jira.previous_static_secret)
+    return secret.expect_itself(_offered_secret(request))
+
+
+async def receive(request: Request, body: bytes, settings: Settings) -> list[Delivery]:
+    headers, jira = request.headers, settings.jira
     id = delivery_id("jira", headers.get("x-atlassian-webhook-identifier"), body)
     try:
         return as_deliveries(id, json_object(body), jira)

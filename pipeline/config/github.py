@@ -12,18 +12,27 @@ from pipeline.config.section import Section
 
 class GitHubSettings(Section):
     app_id: int | None = None
+    """The App's id. `fixbox github setup` writes this and the other values of the App."""
     private_key_file: Path | None = None
+    """The App's private key."""
     webhook_secret: SecretStr | None = None
+    """The secret with which GitHub signs webhooks."""
+    previous_webhook_secret: SecretStr | None = None
+    """Accepted beside `webhook_secret`, while that is rotated."""
     client_id: str | None = None
+    """The App's client id, for signing in to the pages."""
     client_secret: SecretStr | None = None
+    """The App's client secret, for signing in to the pages."""
     api_url: str = "https://api.github.com"
+    """On Enterprise Server, `https://HOST/api/v3`. Set this or `git_url`, and the other follows."""
     git_url: str = "https://github.com"
-    """Also where people sign in. Given only one of the two addresses, the other follows from it."""
+    """Where people sign in. Remotes are `git_url/OWNER/REPO.git`."""
     allowed_accounts: Strings = ()
     """Accounts whose installations are served. Empty serves all, which suits only a private App."""
     administrators: Strings = ()
     """Logins that see every delivery on the pages, those that belong to no repository included."""
     timeout_seconds: PositiveInt = 15
+    """How long to wait for each answer from the API."""
 
     @property
     def host(self) -> str:

@@ -31,17 +31,24 @@ class Transitions(Section):
     """The status that a ticket moves to at each moment. Where none is named, it stays."""
 
     start: str | None = None
+    """The status that a ticket moves to when work starts. Where none is named, the ticket stays."""
     review: str | None = None
+    """The status for a ticket whose pull request is open."""
     merge: str | None = None
+    """The status for a ticket whose pull request is merged."""
     failure: str | None = None
+    """The status for every ending with no merge, cancellation included."""
 
 
 class JiraProject(Section):
     repository: RepositoryName | None = None
-    """For tickets that have none of `components`."""
+    """The repository for tickets that have none of `components`."""
     components: dict[str, RepositoryName] = {}
+    """A repository for each component's name."""
     trigger_status: str | None = None
+    """This project's own `jira.trigger_status`."""
     transitions: Transitions | None = None
+    """This project's own `jira.transitions`. The rest are inherited, and `""` turns one off."""
 
     @model_validator(mode="before")
     @classmethod
@@ -61,28 +68,42 @@ class JiraProject(Section):
 
 class JiraSettings(Section):
     url: Address | None = None
+    """The site's address, with any context path."""
     api_url: Address | None = None
     """Where the REST API is, if not at `url`: Atlassian's gateway, for a scoped token."""
     email: str | None = None
-    """Set for Cloud. Without it, `token` is a Data Center personal access token."""
+    """The account's address, for Cloud. Without it, `token` is a Data Center personal access token."""
     token: SecretStr | None = None
+    """The API token of Fixbox's own account."""
     webhook_secret: SecretStr | None = None
+    """The secret with which Jira signs webhooks. With neither secret, every webhook is refused."""
+    previous_webhook_secret: SecretStr | None = None
+    """Accepted beside `webhook_secret`, while that is rotated."""
     static_secret: SecretStr | None = None
     """For senders that cannot sign: Automation, and older Data Center releases."""
+    previous_static_secret: SecretStr | None = None
+    """Accepted beside `static_secret`, while that is rotated."""
     allowed_users: Strings = ()
+    """Who may ask: account ids on Cloud, and user names on Data Center."""
     allowed_groups: Strings = ()
+    """Groups whose members may ask. They are looked up at each request, and a failed look-up refuses."""
     approver_users: Strings = ()
+    """Who may decide the plan and publish gates. With no approver listed, whoever may ask does."""
     approver_groups: Strings = ()
-    """With no approver listed, whoever may ask may also approve."""
+    """Groups whose members may decide the plan and publish gates."""
     requester_may_decide: bool = True
     """Whether a requester who is no listed approver may decide their own plan and publish gates."""
     github_logins: dict[str, str] = {}
+    """Each account's GitHub login. A requester's own review passes the merge gate unless it is mapped."""
     label: str = "fixbox"
+    """The label that asks for a fix."""
     trigger_status: str | None = None
+    """The status that asks for a fix."""
     transitions: Transitions = Transitions()
     poll_seconds: NonNegativeFloat = 300
-    """0 turns polling off."""
+    """How often Jira is searched for tickets that changed. 0 turns polling off."""
     projects: dict[str, JiraProject] = {}
+    """For each project's key, its repository as `OWNER/NAME`, or a table of the keys below."""
 
     @field_validator("projects")
     @classmethod

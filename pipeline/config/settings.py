@@ -23,13 +23,20 @@ SHORTEST_SECRET = 12
 
 class TaskSettings(Section):
     secret: SecretStr | None = None
+    """Signs requests to `/webhooks/task`, which is off without it."""
+    previous_secret: SecretStr | None = None
+    """Accepted beside `secret`, while that is rotated."""
     repositories: Strings = ()
+    """The repositories that a task may name: `OWNER/NAME`, absolute paths, or globs of either."""
 
 
 class NotifySettings(Section):
     url: SecretStr | None = None
-    """Where news of runs is posted. A chat service's address is as good as a password."""
+    """Where news of runs is posted. Keep it secret, since whoever has it can post there."""
     secret: SecretStr | None = None
+    """Signs each post, as GitHub signs a webhook."""
+    previous_secret: SecretStr | None = None
+    """While `secret` is rotated, signs each post too, in `X-Hub-Signature-256-Previous`."""
 
     @field_validator("url")
     @classmethod
@@ -44,9 +51,11 @@ class WorkerSettings(Section):
     runs: PositiveInt = 2
     """How many runs one worker works on at once."""
     lease_seconds: PositiveFloat = 20
+    """How long a silent worker keeps its jobs."""
     sweep_seconds: PositiveFloat = 1
+    """How often the database is searched for jobs that are due."""
     retry_seconds: PositiveFloat = 5
-    """The first wait after an outside system fails; each later one is twice as long."""
+    """The first wait after an outside system fails. Each later one doubles, up to 15 minutes."""
     poll_seconds: PositiveFloat = 300
     """How often GitHub is asked for deliveries that never arrived."""
 
@@ -55,8 +64,9 @@ class Retention(Section):
     days: PositiveFloat = 90
     """How long a change with no run under way is kept, with its runs, logs and receipts."""
     delivery_days: PositiveFloat = 14
-    """Longer than GitHub keeps deliveries, or catching up would take old ones for new."""
+    """How long deliveries are kept. Keep it longer than GitHub does, or old ones are taken for new."""
     cache_mb: PositiveInt = 20_480
+    """The room on each worker for checkouts, toolchains and environment layers."""
 
 
 class RepositorySettings(Policy):
@@ -70,12 +80,15 @@ class Settings(Policy):
 
     home: Path
     database_url: str | None = None
+    """A `postgresql://` address, for a fleet. Unset, the database is SQLite in `FIXBOX_HOME`."""
     broker_url: str | None = None
+    """A `redis://` address, for a fleet. Unset, the broker is in each process's memory."""
     public_url: str | None = None
-    """Where people and GitHub reach `fixbox serve`."""
+    """Where people and GitHub reach `fixbox serve`. Comments link to a run's page only if it is set."""
     log_format: Annotated[Literal["auto", "json", "text"], AnyCase] = "auto"
     """`auto` is text on a terminal, and JSON lines elsewhere."""
     ca_bundle: Path | None = None
+    """A private CA for git, GitHub, Jira, the model and the gateway. Unset, `SSL_CERT_FILE` is used."""
     sandbox: SandboxSettings = SandboxSettings()
     model: ModelSettings = ModelSettings()
     gateway: GatewaySettings = GatewaySettings()

@@ -12,6 +12,10 @@ from pipeline.untrusted.incoming import clean_markdown, clean_plain
 TITLE_LIMIT = 200
 
 
+class EmptyReport(Refusal):
+    pass
+
+
 @dataclass(frozen=True)
 class ReadRequest:
     title: str
@@ -28,7 +32,7 @@ def clean_report(title: str, body: str, *, plain: bool = False) -> CleanReport:
         )
     report = CleanReport(clean_plain(title), clean_plain(body.strip()) if plain else clean_markdown(body))
     if not (report.title.text.strip() or report.body.text.strip()):
-        raise Refusal("The issue is empty; describe what goes wrong and what you expected.")
+        raise EmptyReport("The issue is empty; describe what goes wrong and what you expected.")
     return report
 
 

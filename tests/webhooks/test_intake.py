@@ -43,6 +43,32 @@ def test_a_task_that_lacks_something_says_what(world):
     assert "empty" in world.task(TASK | {"title": " ", "body": ""}).json()["error"]
 
 
+@pytest.mark.parametrize(
+    ("fields", "words"),
+    [
+        ({"body": "x" * 199_995}, "over 200,000 characters"),
+        ({"title": "", "body": "x" * 200_001}, "shorten it"),
+        ({"title": "", "body": "<!-- only a comment -->"}, "HTML comment"),
+        ({"title": "\u200b", "body": "[unused]: https://example.test"}, "empty"),
+        ({"title": " ", "body": "\u200b\u2060\n"}, "empty"),
+        ({"repository": "acme/"}, "OWNER/NAME"),
+        ({"repository": "acme/shop/more"}, "OWNER/NAME"),
+        ({"repository": "acme/sh op\0"}, "OWNER/NAME"),
+        ({"plan": "perhaps"}, "true or false"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_task_that_a_worker_would_drop_is_refused_at_once(world, fields, words):
+    stored = world.store.deliveries.counts()
+    answer = world.task(TASK | {"repository": "acme/shop"} | fields)
+    assert answer.status_code == 400 and words in answer.json()["error"]
+    assert world.store.deliveries.counts() == stored
+
+
+def test_a_task_at_the_limit_is_not_refused(world):
+    assert world.task(TASK | {"body": "x" * (200_000 - len(TITLE))}).status_code == 200
+
+
 @pytest.mark.parametrize("repository", ["other/unlisted", "acme/../other", "/etc", "a\0b"])
 def test_a_task_for_an_unlisted_repository_starts_nothing(world, repository):
     answer = world.task(TASK | {"repository": repository})
@@ -62,7 +88,8 @@ def test_an_oversize_body_is_refused_unread(world):
 
 
 def test_an_oversize_body_of_unstated_length_is_refused(http):
-    assert http.post("/webhooks/task", content=(b"x" * 2**20 for _ in range(26))).status_code == 413
+    body, headers = (b"x" * 2**20 for _ in range(26)), {"X-Hub-Signature-256": "sha256=" + "0" * 64}
+    assert http.post("/webhooks/task", content=body, headers=headers).status_code == 413
 
 
 def test_unknown_events_and_pings_get_a_2xx(world, http):

@@ -33,6 +33,7 @@ from pipeline.fixers.model.failures import TooLong
 from pipeline.fixers.model.local_servers import LocalServer, ServerFacts
 from pipeline.fixers.model.providers import OpenModel, sign_in
 from pipeline.fixers.model.transcript import has_images, text_bytes
+from pipeline.telemetry.tally import asking, tally
 
 ATTEMPTS = 4
 BACK_OFF = wait_exponential(multiplier=0.5) + wait_random(0, 0.125)
@@ -127,6 +128,7 @@ class ModelClient:
                 f" {self.endpoint}, whose context is {window:,} tokens; {self.server.how_to_enlarge}."
             ) from None
 
+    @asking("model")
     def _in_its_dialect(
         self, messages: Sequence[ModelMessage], tools: Sequence[ToolDefinition], caller: Caller
     ) -> ModelResponse:
@@ -179,7 +181,13 @@ class ModelClient:
     ) -> ModelResponse:
         open_model = self._open_model
 
+        def note_silence() -> None:
+            if not exchange.meter.accepted:
+                tally.count("outside", "model", "silent")
+
         async def ask() -> ModelResponse:
+            # A server that hangs must show long before the request times out.
+            asyncio.get_running_loop().call_later(self.seconds / 5, note_silence)
             try:
                 return await exchange.ask(open_model, messages, tools)
             except FixboxError:
