@@ -11,23 +11,23 @@ from pipeline.store.database import Database
 from pipeline.store.facts import WORKER_SILENT_SECONDS
 from pipeline.store.store import Store
 from pipeline.store.tables import facts, jobs
-from pipeline.telemetry.tally import Counted, TallyKey
+from pipeline.telemetry.tally import Occurrences, TallyKey
 
 FAILURE_STANDS_SECONDS = 30 * 60
 """Twice the longest wait between tries. After that nothing is asking, and we no longer know."""
 
-Outcomes = dict[str, Counted]
+Outcomes = dict[str, Occurrences]
 _ROW = (facts.c.topic == "monitoring") & (facts.c.name == "tallies")
 
 
-def add_tallies(database: Database, counts: Mapping[TallyKey, Counted]) -> None:
+def add_tallies(database: Database, counts: Mapping[TallyKey, Occurrences]) -> None:
     first = database.insert(facts).values(topic="monitoring", name="tallies", data="{}")
     with database.write() as connection:
         connection.execute(first.on_conflict_do_nothing())
         sums = json.loads(connection.execute(select(facts.c.data).where(_ROW).with_for_update()).scalar_one())
         for (topic, subject, outcome), counted in counts.items():
             outcomes = sums.setdefault(topic, {}).setdefault(subject, {})
-            outcomes[outcome] = Counted(*outcomes.get(outcome, ())).plus(counted)
+            outcomes[outcome] = Occurrences(*outcomes.get(outcome, ())).plus(counted)
         connection.execute(update(facts).where(_ROW).values(data=json.dumps(sums)))
 
 
@@ -35,7 +35,7 @@ def tallies(store: Store, topic: str) -> dict[str, Outcomes]:
     """By subject."""
     subjects = (store.facts.get("monitoring", "tallies") or {}).get(topic, {})
     return {
-        subject: {outcome: Counted(*counted) for outcome, counted in outcomes.items()}
+        subject: {outcome: Occurrences(*counted) for outcome, counted in outcomes.items()}
         for subject, outcomes in subjects.items()
     }
 

@@ -18,18 +18,18 @@ TallyKey = tuple[str, str, str]
 """A topic, a subject and an outcome. All are words of our own, so there are few keys."""
 
 
-class Counted(NamedTuple):
+class Occurrences(NamedTuple):
     times: int = 0
     last_at: float = 0
 
-    def plus(self, other: "Counted") -> "Counted":
-        return Counted(self.times + other.times, other.last_at or self.last_at)
+    def plus(self, other: "Occurrences") -> "Occurrences":
+        return Occurrences(self.times + other.times, other.last_at or self.last_at)
 
 
-class Tally:
+class ProcessTally:
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._counts: dict[TallyKey, Counted] = {}
+        self._counts: dict[TallyKey, Occurrences] = {}
         self._news_at: dict[TallyKey, float] = {}
         self.news = threading.Event()
         """Set when something was counted that should be stored at once."""
@@ -39,14 +39,14 @@ class Tally:
         key, now = (topic, subject, outcome), time.monotonic()
         with self._lock:
             earlier = self._counts.get(key)
-            self._counts[key] = Counted(earlier.times + 1 if earlier else 1, time.time())
+            self._counts[key] = Occurrences(earlier.times + 1 if earlier else 1, time.time())
             if is_news := now - self._news_at.get(key, float("-inf")) >= NEWS_SECONDS:
                 self._news_at[key] = now
                 self.news.set()
         return is_news
 
     @contextmanager
-    def taken(self) -> Iterator[dict[TallyKey, Counted]]:
+    def taken(self) -> Iterator[dict[TallyKey, Occurrences]]:
         """What was counted since the last time. It is put back if the block fails."""
         with self._lock:
             counts, self._counts = self._counts, {}
@@ -55,11 +55,11 @@ class Tally:
         except Exception:
             with self._lock:
                 for key, counted in counts.items():
-                    self._counts[key] = counted.plus(self._counts.get(key, Counted()))
+                    self._counts[key] = counted.plus(self._counts.get(key, Occurrences()))
             raise
 
 
-tally = Tally()
+tally = ProcessTally()
 
 
 @contextmanager
