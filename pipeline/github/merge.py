@@ -1,5 +1,6 @@
 """Merging an approved pull request, once its builds have passed."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from pipeline.errors import TryLater
@@ -17,7 +18,9 @@ _IN_THE_QUEUE = Enqueued("Approved, and in the merge queue.")
 
 def awaited_build(api: "RepositoryClient", change: Change, head: str, own_app: int | None) -> str | None:
     def builds(commit: str) -> list[CheckResult]:
-        return [check for check in api.checks.of(commit) if check.app_id != own_app]
+        checks = [check for check in api.checks.of(commit) if check.app_id != own_app]
+        failed = any(check.state == "failed" for check in checks)
+        return not_replaced(checks, api.checks.workflows(commit)) if failed else checks
 
     current = builds(head)  # several may share a name
     for check in current:
@@ -28,6 +31,21 @@ def awaited_build(api: "RepositoryClient", change: Change, head: str, own_app: i
         if all(check.name != each.name for each in current):
             return f"`{check.name}`, which ran before the rebase; merge by hand if it will not run again"
     return None
+
+
+def not_replaced(checks: list[CheckResult], workflows: Mapping[int, tuple[int, str]]) -> list[CheckResult]:
+    """GitHub lists the runs of every check suite on a commit, though it shows only a workflow's latest."""
+
+    def is_replaced(check: CheckResult) -> bool:
+        if check.suite in workflows:
+            return any(
+                suite > check.suite and workflows[suite] == workflows[check.suite] for suite in workflows
+            )
+        return check.conclusion in ("cancelled", "stale") and any(
+            (each.app_id, each.name) == (check.app_id, check.name) and each.id > check.id for each in checks
+        )
+
+    return [check for check in checks if not is_replaced(check)]
 
 
 def merge_pull(

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from github import Auth
 
 from pipeline.config.settings import Settings
-from pipeline.github.client.api import GitHubApi
+from pipeline.github.client.api import GitHubApi, NewToken
 from pipeline.github.client.errors import Forbidden, Moved, NotFound, Rejected
 from pipeline.github.client.tokens import AppTokens, Purpose, Target
 
@@ -22,11 +22,14 @@ class Access:
         self._connection: tuple[str, GitHubApi] | None = None
 
     def token(self, purpose: Purpose) -> str:
+        return self._grant(purpose)[0]
+
+    def _grant(self, purpose: Purpose) -> tuple[str, NewToken | None]:
         if isinstance(self._credentials, str):
-            return self._credentials
+            return self._credentials, None
         grant = self._credentials.grant(self._target, purpose)
         self.full_name = grant.full_name
-        return grant.token
+        return grant.token, grant.new
 
     def get(self, path: str, /, **query: Any) -> Any:
         return self.call(lambda api, root: api.get(root + path, **query))
@@ -77,7 +80,7 @@ class Access:
         return self.full_name != before
 
     def _api(self) -> GitHubApi:
-        token = self.token("api")
+        token, new = self._grant("api")
         if self._connection is None or self._connection[0] != token:
-            self._connection = token, GitHubApi(self.settings, Auth.Token(token))
+            self._connection = token, GitHubApi(self.settings, Auth.Token(token), new)
         return self._connection[1]

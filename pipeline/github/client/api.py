@@ -1,4 +1,4 @@
-"""One connection to GitHub's API. It never sleeps and never repeats a write; failures become our errors."""
+"""One connection to GitHub's API. It repeats only what a new token is refused; failures become our errors."""
 
 import json
 import os
@@ -6,6 +6,7 @@ import re
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl, urlsplit
 
@@ -18,6 +19,7 @@ from pipeline.github.client.errors import Forbidden, GitHubRefused, Moved, NotFo
 
 API_VERSION = "2022-11-28"
 BODY_BYTES = 60_000
+NEW_TOKEN_SECONDS = 5.0
 
 T = TypeVar("T")
 
@@ -29,10 +31,36 @@ class ApiReply:
     data: Any
 
 
+class NewToken:
+    """For some seconds after it is minted, GitHub may not know a token (401) or its permissions (403)."""
+
+    def __init__(self) -> None:
+        self.doubted_until = time.monotonic() + NEW_TOKEN_SECONDS
+
+    def send(self, request: Callable[[], ApiReply]) -> ApiReply:
+        pause = 0.1
+        while time.monotonic() < self.doubted_until:
+            try:
+                reply = request()
+            except (Rejected, Forbidden) as error:
+                if isinstance(error, Forbidden) and "not accessible by integration" not in str(error):
+                    raise
+                time.sleep(max(0, min(pause := 2 * pause, self.doubted_until - time.monotonic())))
+                if isinstance(error, Rejected) and time.monotonic() >= self.doubted_until:
+                    raise TryLater(
+                        "GitHub does not yet accept the token that it has just issued; try again shortly."
+                    ) from None
+            else:
+                self.doubted_until = 0
+                return reply
+        return request()
+
+
 class GitHubApi:
     """Not thread-safe, because PyGithub's connection is not."""
 
-    def __init__(self, settings: Settings, auth: Auth.Auth | None) -> None:
+    def __init__(self, settings: Settings, auth: Auth.Auth | None, new: NewToken | None = None) -> None:
+        self._new = new
         self._host = urlsplit(settings.github.api_url).netloc
         self._requester = Github(
             auth=auth,
@@ -79,6 +107,10 @@ class GitHubApi:
         self, verb: str, path: str, *, query: Any = None, body: Any = None, html: bool = False
     ) -> ApiReply:
         """With `html`, bodies come as GitHub renders them too."""
+        send = partial(self._request, verb, path, query, body, html)
+        return self._new.send(send) if self._new else send()
+
+    def _request(self, verb: str, path: str, query: Any, body: Any, html: bool) -> ApiReply:
         headers = {"Accept": "application/vnd.github.full+json" if html else "application/vnd.github+json"}
         try:
             status, received, text = self._requester.requestJson(verb, path, query, headers, body)

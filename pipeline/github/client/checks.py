@@ -72,6 +72,18 @@ class Checks:
             statuses = []  # The permission is optional.
         return self._runs(head) + [CheckResult.read_status(each) for each in statuses]
 
+    def workflows(self, head: str) -> dict[int, tuple[int, str]]:
+        """For each check suite that Actions made on a commit, its workflow's id and the event behind it."""
+        try:
+            runs = self._access.all("/actions/runs", "workflow_runs", head_sha=head)
+        except (Forbidden, NotFound):
+            return {}
+        return {
+            run["check_suite_id"]: (run["workflow_id"], run["event"])
+            for run in runs
+            if run.get("check_suite_id")
+        }
+
     def failed_logs(self, workflow_run_id: int, limit: int = 20_000) -> list[JobLog]:
         """For each of the first failed jobs, at most `limit` bytes leading up to its last error."""
         jobs = self._access.all(f"/actions/runs/{workflow_run_id}/jobs", "jobs")

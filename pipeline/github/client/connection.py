@@ -1,5 +1,6 @@
 """GitHub as the App, or as the owner of a personal token."""
 
+import logging
 import re
 from collections.abc import Callable, Iterator
 from datetime import datetime
@@ -12,10 +13,11 @@ from pipeline.config.settings import Settings
 from pipeline.errors import UsageError
 from pipeline.github.client.access import Access
 from pipeline.github.client.api import GitHubApi
-from pipeline.github.client.errors import NotFound
+from pipeline.github.client.errors import REFUSALS, NotFound
 from pipeline.github.client.records import (
     Account,
     Installation,
+    Json,
     MissedDelivery,
     RepositoryInfo,
     is_repository_name,
@@ -23,6 +25,8 @@ from pipeline.github.client.records import (
 from pipeline.github.client.repository import RepositoryClient
 from pipeline.github.client.sign_in import SignIn
 from pipeline.github.client.tokens import AppTokens, Target
+
+log = logging.getLogger(__name__)
 
 
 class GitHub:
@@ -59,13 +63,22 @@ class GitHub:
             if self._token is not None:
                 user = GitHubApi(self._settings, Auth.Token(self._token)).get("/user")
             else:
-                # The App's own JWT may not read users, and a private server shows them to no stranger.
-                usable = next((each for each in self.installations() if not each.suspended), None)
-                api = self._tokens.listing(usable.id) if usable else GitHubApi(self._settings, None)
-                user = api.get("/users/" + quote(self.login))
-            email = f"{user['id']}+{user['login']}@users.noreply.{self._settings.github.host}"
-            self._identity = Account(user["login"], email)
+                user = self._bot()
+            name = f"{user['id']}+{user['login']}" if "id" in user else user["login"]
+            self._identity = Account(user["login"], f"{name}@users.noreply.{self._settings.github.host}")
         return self._identity
+
+    def _bot(self) -> Json:
+        """Its id only links a commit to the bot's profile, which is no reason to fail a run."""
+        login = self.login
+        # The App's own JWT may not read users, and a private server shows them to no stranger.
+        usable = next((each for each in self.installations() if not each.suspended), None)
+        try:
+            api = self._tokens.listing(usable.id) if usable else GitHubApi(self._settings, None)
+            return dict(api.get("/users/" + quote(login)))
+        except REFUSALS as error:
+            log.warning("Commits will not link to the profile of %s. %s", login, error)
+            return {"login": login}
 
     def installations(self) -> list[Installation]:
         """Those that `allowed_accounts` serves, suspended ones included."""

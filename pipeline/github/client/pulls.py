@@ -2,7 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from datetime import datetime
+from itertools import takewhile
 from typing import Any
+from urllib.parse import quote
 
 from pipeline.errors import TryLater
 from pipeline.github.client.access import Access
@@ -51,6 +54,15 @@ class Pulls:
         """The open ones whose head is this commit. The listing by commit would leave out forks."""
         listed = self._access.all("/pulls", state="open")
         return [PullRequest.read(each) for each in listed if each["head"]["sha"] == sha]
+
+    def opened_since(self, moment: datetime) -> list[PullRequest]:
+        """Newest first, closed ones included."""
+
+        def ask(api: Any, root: str) -> list[PullRequest]:
+            listed = api.pages(f"{root}/pulls", state="all", sort="created", direction="desc", per_page=30)
+            return list(takewhile(lambda each: each.created_at >= moment, map(PullRequest.read, listed)))
+
+        return self._access.call(ask)
 
     def for_branch(self, branch: str) -> PullRequest | None:
         """The open pull request from this branch of the repository itself, else the latest closed one."""
@@ -187,8 +199,7 @@ class Pulls:
 
         if merged := look():
             return merged
-        method = method or next(iter(RepositoryInfo.read(self._access.get("")).merge_methods), "merge")
-        request = {"sha": sha, "merge_method": method}
+        request = {"sha": sha, "merge_method": method or self._merge_method(self.get(number).base_branch)}
         try:
             return write_once(
                 lambda: str(self._access.send("PUT", f"/pulls/{number}/merge", request)["sha"]), look
@@ -201,3 +212,14 @@ class Pulls:
             if "not mergeable" in str(error) and self.get(number).mergeable is not False:
                 raise TryLater("GitHub is still working out whether it merges; try again shortly.") from None
             raise NotMergeable(str(error)) from None
+
+    def _merge_method(self, branch: str) -> MergeMethod:
+        """The best that the repository and every ruleset allow. If there is none, GitHub says why."""
+        allowed = methods = RepositoryInfo.read(self._access.get("")).merge_methods
+        with suppress(*REFUSALS):  # older servers have no rulesets
+            for rule in self._access.all(f"/rules/branches/{quote(branch, safe='')}"):
+                named = (rule.get("parameters") or {}).get("allowed_merge_methods")
+                if rule["type"] == "required_linear_history":
+                    named = ("squash", "rebase")
+                allowed = tuple(each for each in allowed if not named or each in named)
+        return next(iter(allowed or methods), "merge")

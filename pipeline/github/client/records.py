@@ -179,6 +179,9 @@ class PullRequest:
     is_fork: bool
     is_draft: bool
     node_id: str
+    created_at: datetime
+    merged_by: str | None = None
+    """Listings do not say."""
 
     @classmethod
     def read(cls, data: Json) -> Self:
@@ -200,6 +203,8 @@ class PullRequest:
             is_fork=(data["head"].get("repo") or {}).get("id") != data["base"]["repo"]["id"],
             is_draft=bool(data.get("draft")),
             node_id=data.get("node_id", ""),
+            created_at=datetime.fromisoformat(data["created_at"]),
+            merged_by=(data.get("merged_by") or {}).get("login"),
         )
 
 
@@ -252,6 +257,7 @@ class CheckResult:
     summary: str
     url: str | None
     annotated: bool = False
+    suite: int | None = None
 
     @classmethod
     def read_run(cls, data: Json) -> Self:
@@ -268,6 +274,7 @@ class CheckResult:
             summary=output.get("summary") or "",
             annotated=bool(output.get("annotations_count")),
             url=data.get("html_url"),
+            suite=(data.get("check_suite") or {}).get("id"),
         )
 
     @classmethod

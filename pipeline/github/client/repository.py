@@ -6,7 +6,7 @@ from urllib.parse import quote
 from pipeline.git.mirror import Remote
 from pipeline.github.client.access import Access
 from pipeline.github.client.checks import Checks
-from pipeline.github.client.errors import REFUSALS
+from pipeline.github.client.errors import REFUSALS, NotFound
 from pipeline.github.client.git_data import GitData
 from pipeline.github.client.issues import Issues
 from pipeline.github.client.pulls import Pulls
@@ -44,6 +44,13 @@ class RepositoryClient:
             return dict(self._access.get(f"/collaborators/{quote(login, safe='')}/permission"))
         except REFUSALS:
             return {}
+
+    def branch_now(self, name: str) -> str | None:
+        """What the branch is called now: GitHub redirects a renamed one. None if it is gone."""
+        try:
+            return str(self._access.get(f"/branches/{quote(name, safe='')}")["name"])
+        except NotFound:
+            return None
 
     def rules(self, branch: str) -> set[str]:
         """The types of the rules that rulesets put on a branch, which need not exist yet."""

@@ -14,7 +14,7 @@ from github import Auth
 
 from pipeline.config.settings import Settings
 from pipeline.errors import UsageError
-from pipeline.github.client.api import GitHubApi
+from pipeline.github.client.api import GitHubApi, NewToken
 from pipeline.github.client.errors import Forbidden, GitHubRefused, NotFound
 from pipeline.github.client.records import Installation
 
@@ -37,6 +37,7 @@ class Grant:
     full_name: str
     """The repository's name when the token was minted, which follows a rename."""
     expires: float
+    new: NewToken = field(default_factory=NewToken, repr=False)
 
 
 class AppTokens:
@@ -77,7 +78,7 @@ class AppTokens:
         """The only token that spans an installation. It can read names and nothing else."""
         path = f"/app/installations/{installation_id}/access_tokens"
         minted = self.app().send("POST", path, {"permissions": {"metadata": "read"}})
-        return GitHubApi(self._settings, Auth.Token(minted["token"]))
+        return GitHubApi(self._settings, Auth.Token(minted["token"]), NewToken())
 
     def _mint(self, target: Target, purpose: Purpose) -> Grant:
         request: dict[str, Any] = {"repositories": [target.full_name.split("/")[1]]}

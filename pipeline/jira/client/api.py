@@ -95,6 +95,15 @@ class JiraApi:
 
     def _raise_for_status(self, response: httpx.Response, data: bytes) -> None:
         status = response.status_code
+        # Atlassian's gateway says this of a valid token, which still serves every other request.
+        if status == 401 and b"scope does not match" in data:
+            method, path = response.request.method, response.request.url.path
+            said = (
+                f"Jira's token lacks a scope for {method} {path}; set a `jira.token` that has "
+                "read:jira-work, write:jira-work and read:jira-user, and restart Fixbox."
+            )
+            # Work can go on without a write. A read that failed must not pass for "no such user".
+            raise TryLater(said, seconds=self._restart_wait) if method == "GET" else JiraRefused(said)
         # Jira serves a caller whose login failed as an anonymous one, with 200 or 404 and this header.
         login = response.headers.get("x-seraph-loginreason", "")
         if status == 401 or "FAILED" in login or "AUTHENTICATION_DENIED" in login:

@@ -50,6 +50,7 @@ def mint_token(hub, request, installation_id):
     if any(key not in known for key in wanted):
         raise Refusal(422, "There is at least one repository that does not exist or is not accessible.")
     token = Token(hub.bot, permissions, installation, [known[key] for key in wanted] or None)
+    token.early_refusals = list(hub.token_lag)
     text = f"ghs_{hub.app.id}_" + ".".join(secrets.token_urlsafe(size) for size in (27, 290, 64))
     hub.tokens[text] = token
     expires = datetime.fromtimestamp(token.expires, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

@@ -2,6 +2,7 @@
 
 import base64
 import time
+from contextlib import suppress
 
 import jwt
 
@@ -26,6 +27,11 @@ def identify(hub, request):
     token = hub.tokens.get(credential)
     if token is None or token.expires < time.time():
         raise Refusal(401, "Bad credentials")
+    if token.early_refusals:
+        status = token.early_refusals.pop(0)
+        raise Refusal(
+            status, "Bad credentials" if status == 401 else "Resource not accessible by integration"
+        )
     if token.installation and token.installation.suspended_at:
         raise Refusal(403, "This installation has been suspended")
     return token
@@ -65,11 +71,13 @@ def reaches(token, repository):
 
 
 def _check_jwt(hub, text):
-    try:
-        options = {"require": ["exp", "iat", "iss"]}
-        claims = jwt.decode(text, private_key().public_key(), algorithms=["RS256"], options=options)
-    except jwt.PyJWTError:
-        raise Refusal(401, "A JSON web token could not be decoded") from None
+    options = {"require": ["exp", "iat", "iss"]}
+    for name in hub.app.keys:
+        with suppress(jwt.PyJWTError):
+            claims = jwt.decode(text, private_key(name).public_key(), algorithms=["RS256"], options=options)
+            break
+    else:
+        raise Refusal(401, "A JSON web token could not be decoded")
     if str(claims["iss"]) not in (str(hub.app.id), hub.app.client_id):
         raise Refusal(401, "'Issuer' claim ('iss') does not name this App")
     if claims["exp"] > time.time() + 600:

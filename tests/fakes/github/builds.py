@@ -56,6 +56,11 @@ class Builds:
         runs = [run for run in self.check_runs if run.head == head]
         return list({(run.app.id, run.workflow, run.name): run for run in runs}.values())
 
+    def listed_checks(self, head):
+        """The API's "latest" is within each check suite, and every run of a workflow has its own."""
+        runs = [run for run in self.check_runs if run.head == head]
+        return list({(run.app.id, run.run_id, run.name): run for run in runs}.values())
+
     def check(self, name, head):
         return next((run for run in self.checks(head) if run.name == name), None)
 

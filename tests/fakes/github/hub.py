@@ -30,6 +30,8 @@ class FakeGitHub:
         self.repositories = []
         self.installations = {}
         self.tokens = {}
+        self.token_lag = ()
+        """What each new installation token is answered at first: 401, then 403 while it lacks permissions."""
         self.oauth_codes, self.manifest_codes, self.signed_logs = {}, {}, {}
         self.manifest = None
         self.traffic = []

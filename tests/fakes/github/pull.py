@@ -144,6 +144,11 @@ class Pull(Issue):
             raise Refusal(409, "Head branch was modified. Review and try the merge again.")
         if method not in repository.merge_methods:
             raise Refusal(405, f"{method.title()} merges are not allowed on this repository.")
+        linear = method == "merge" and "required_linear_history" in repository.rules_on(self.base)
+        if linear or method not in repository.ruleset_merge_methods.get(self.base, [method]):
+            raise Refusal(
+                405, "Repository rule violations found\n\nThe selected merge method is not allowed."
+            )
         if problem := self.why_blocked():
             raise Refusal(405, problem)
         if "merge_queue" in repository.rules_on(self.base) and not self.group:

@@ -24,6 +24,8 @@ class Repository(Builds):
         self.default_branch = default_branch
         self.bare = Bare(hub.folder / f"{self.id}.git", default_branch)
         self.branches = {}
+        self.renamed = {}
+        """The new names of branches, by their old ones."""
         self.subjects = {}
         self.roles = {
             "maintainer": "admin",
@@ -34,6 +36,8 @@ class Repository(Builds):
         }
         self.teams = set()
         self.merge_methods = {"merge", "squash", "rebase"}
+        self.ruleset_merge_methods = {}
+        """By branch."""
         self.required_checks = []
         self.protected = set()
         self.rulesets = False

@@ -2,6 +2,7 @@
 
 import re
 import secrets
+from urllib.parse import quote
 
 from tests.fakes.github import shapes
 from tests.fakes.github.builds import CheckRun
@@ -50,6 +51,9 @@ def get_permission(repository, request, username):
 
 @api(f"GET {REPO}/branches/{{branch}}", "contents:read")
 def get_branch(repository, request, branch):
+    if branch not in repository.branches and branch in repository.renamed:
+        location = f"{shapes.api_url(repository)}/branches/{quote(repository.renamed[branch])}"
+        raise Refusal(301, "Moved Permanently", headers={"Location": location})
     found(repository.branches.get(branch))
     return shapes.branch(repository, branch)
 
@@ -60,6 +64,11 @@ def get_rules(repository, request, branch):
     parameters = {"required_status_checks": checks, "strict_required_status_checks_policy": False}
     rules = [{"type": "deletion"}, {"type": "required_status_checks", "parameters": parameters}]
     rules = rules if repository.rulesets and branch == repository.default_branch else []
+    if methods := repository.ruleset_merge_methods.get(branch):
+        switches = "dismiss_stale_reviews_on_push require_code_owner_review require_last_push_approval"
+        parameters = dict.fromkeys([*switches.split(), "required_review_thread_resolution"], False)
+        parameters |= {"required_approving_review_count": 0, "allowed_merge_methods": methods}
+        rules.append({"type": "pull_request", "parameters": parameters})
     return request.page([*rules, *({"type": each} for each in repository.rules_on(branch))], dict)
 
 
@@ -279,7 +288,9 @@ def update_check(repository, request, check_run_id):
 
 @api(f"GET {REPO}/commits/{{ref}}/check-runs", "checks:read")
 def list_checks(repository, request, ref):
-    runs = [run for run in repository.checks(ref) if request.query.get("check_name") in (None, run.name)]
+    runs = [
+        run for run in repository.listed_checks(ref) if request.query.get("check_name") in (None, run.name)
+    ]
     return request.page(runs, shapes.check_run, "check_runs")
 
 
@@ -290,6 +301,12 @@ def get_combined_status(repository, request, ref):
     state = "failure" if states & {"failure", "error"} else "success" if states == {"success"} else "pending"
     rest = {"sha": ref, "repository": shapes.repository(repository), **shapes.links(request.url, "commit")}
     return request.page(statuses, dict, "statuses", state=state, **rest)
+
+
+@api(f"GET {REPO}/actions/runs", "actions:read")
+def list_workflow_runs(repository, request):
+    runs = [run for run in repository.check_runs if run.run_id and run.head == request.query["head_sha"]]
+    return request.page(runs[::-1], shapes.workflow_run, "workflow_runs")
 
 
 @api(f"GET {REPO}/actions/runs/{{run_id}}/jobs", "actions:read")

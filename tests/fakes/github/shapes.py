@@ -282,6 +282,25 @@ def check_suite(run):
     }
 
 
+def workflow_run(run):
+    url, repo = f"{api_url(run.repository)}/actions/runs/{run.run_id}", repository(run.repository)
+    shared = "head_sha status conclusion html_url pull_requests"
+    return {
+        **ids(run.run_id),
+        **links(url, "jobs logs check_suite artifacts cancel rerun workflow"),
+        **{key: value for key, value in check_run(run).items() if key in shared.split()},
+        **dict.fromkeys(["head_branch", "head_commit"]),
+        **dict.fromkeys(["created_at", "updated_at"], LONG_AGO),
+        **dict.fromkeys(["name", "display_title", "path"], run.workflow),
+        **dict.fromkeys(["repository", "head_repository"], repo),
+        "url": url,
+        "run_number": 1,
+        "event": "pull_request",
+        "workflow_id": zlib.crc32(run.workflow.encode()),
+        "check_suite_id": run.id,
+    }
+
+
 def job(run):
     runner = ["runner_id", "runner_name", "runner_group_id", "runner_group_name"]
     shared = "id node_id url html_url name head_sha status conclusion started_at completed_at"

@@ -47,8 +47,12 @@ def locked(method):
     return wrapper
 
 
-@functools.cache
 def private_key(name="app"):
+    return _generated(name)
+
+
+@functools.cache
+def _generated(name):
     return rsa.generate_private_key(public_exponent=65537, key_size=2048)
 
 
@@ -69,6 +73,9 @@ class App:
     webhook_secret: str = field(default_factory=lambda: secrets.token_hex(20))
     client_id: str = field(default_factory=lambda: "Iv23li" + secrets.token_hex(7))
     client_secret: str = field(default_factory=lambda: secrets.token_hex(20))
+    other_client_secrets: list = field(default_factory=list)
+    keys: list = field(default_factory=lambda: ["app"])
+    """The names of its private keys, each of which is good until it is deleted."""
 
 
 @dataclass
@@ -82,6 +89,8 @@ class Token:
     """None if it was not narrowed."""
     through_app: bool = False
     expires: float = field(default_factory=lambda: time.time() + 3600)
+    early_refusals: list = field(default_factory=list)
+    """The statuses of its first uses, before all of GitHub knows it."""
 
 
 class Installation:

@@ -32,7 +32,8 @@ def exchange(hub, request):
     """Every failure is a 200."""
     form = request.form
     login, redirect_uri = hub.oauth_codes.pop(form.get("code"), (None, None))
-    if (form.get("client_id"), form.get("client_secret")) != (hub.app.client_id, hub.app.client_secret):
+    valid = (hub.app.client_secret, *hub.app.other_client_secrets)
+    if form.get("client_id") != hub.app.client_id or form.get("client_secret") not in valid:
         answer = {"error": "incorrect_client_credentials"}
     elif login is None:
         answer = {"error": "bad_verification_code"}

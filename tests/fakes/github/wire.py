@@ -94,6 +94,7 @@ class Routes:
         pattern = re.sub(r"\{(\w+)\}", r"(?P<\1>[^/]+)", template)
         if "/git/refs/" in template:  # a ref's name holds slashes
             pattern = pattern.replace("(?P<ref>[^/]+)", "(?P<ref>.+)")
+        pattern = pattern.replace("(?P<branch>[^/]+)", "(?P<branch>.+)")
         pattern = re.sub(r"(\(\?P<\w+_(?:id|number)>)\[\^/\]", r"\1[0-9]", pattern)
 
         def register(handler):

@@ -17,6 +17,9 @@ class FakeJira(Site):
     def __init__(self, dialect):
         super().__init__(dialect)
         self.token = "made-up-jira-token-1"
+        self.other_tokens = []
+        """An account may hold several at once."""
+        self.scopes = {"read:jira-work", "write:jira-work", "read:jira-user"}
         self.requests = []
         """Each is (method, path, status)."""
         self.problems = []
@@ -55,11 +58,17 @@ class FakeJira(Site):
     def expire_token(self):
         self.token += "-renewed"
 
+    def _authorization(self, token):
+        basic = base64.b64encode(f"{EMAIL}:{token}".encode()).decode()
+        return f"Basic {basic}" if self.cloud else f"Bearer {token}"
+
     def respond(self, method, target, headers, data):
         parts = urlsplit(target)
-        basic = base64.b64encode(f"{EMAIL}:{self.token}".encode()).decode()
-        if headers.get("Authorization") != (f"Basic {basic}" if self.cloud else f"Bearer {self.token}"):
+        if headers.get("Authorization") not in map(self._authorization, (self.token, *self.other_tokens)):
             return 401, {"X-Seraph-LoginReason": "AUTHENTICATED_FAILED"}, b"Client must be authenticated"
+        about = "user" if re.search("/(myself|user|groups/picker)$", parts.path) else "work"
+        if f"{'read' if method == 'GET' else 'write'}:jira-{about}" not in self.scopes:
+            return 401, {}, {"code": 401, "message": "Unauthorized; scope does not match"}
         with self.lock:
             fault = next(
                 (each for each in self._faults if re.search(each[0], f"{method} {parts.path}")), None

@@ -101,6 +101,10 @@ def tell_whole_story(hub, github, mirror, verify=True):
     states = {check.name: check.state for check in client.checks.of(head)}
     assert states == {"test": "failed", "coverage": "passed", "fixbox/review": "passed"}
 
+    assert [event for _, event in client.checks.workflows(head).values()] == ["pull_request"]
+    assert [each.number for each in client.pulls.opened_since(client.issues.get(1).created_at)] == [number]
+
+    shop.ruleset_merge_methods["main"] = ["merge", "squash"]
     assert client.pulls.merge(number, head) == shop.head
     assert (shop.read("cart.py"), issue.state) == ("total = 2\n", "closed")
     assert not client.pulls.close(shop.open_pull({"other.py": ""}).number).is_open

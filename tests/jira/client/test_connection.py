@@ -69,6 +69,25 @@ def test_a_rejected_token_is_never_sent_again(site, jira, status):
     assert site.token not in str(caught.value)
 
 
+def test_a_missing_scope_is_named_and_stops_no_other_request(site, jira):
+    issue = jira.issue(site.ticket("Wrong", "Very").key)
+    site.scopes = {"read:jira-work"}
+    with pytest.raises(TryLater, match=r"lacks a scope for GET \S*/myself; .* read:jira-user"):
+        jira.user("asker")
+    with pytest.raises(JiraRefused, match="lacks a scope for POST"):
+        jira.ensure_link(issue, "https://example.com/1", "A pull request", resolved=False)
+    assert jira.comments(issue) == []
+
+
+def test_the_token_can_be_rotated_with_an_overlap(site, jira, settings):
+    site.other_tokens.append("made-up-next-token")
+    renewed, issue = Jira(settings(token="made-up-next-token")), jira.issue(site.ticket("Wrong", "Very").key)
+    jira.ensure_comment(issue, "status", "Working.")
+    site.expire_token()
+    renewed.ensure_comment(issue, "status", "Done.")
+    assert [each.body[:5] for each in renewed.comments(issue)] == ["Done."]
+
+
 def test_a_rate_limit_is_sat_out_without_asking_again(site, jira):
     site.fail("GET", 429, headers={"Retry-After": "900"})
     for _ in range(2):
