@@ -1,11 +1,13 @@
 """The manual, held against the product and against itself."""
 
 import re
+import tomllib
 from pathlib import Path
 
 import pytest
 from markdown_it import MarkdownIt
 
+from pipeline.config.settings import RepositorySettings, Settings
 from scripts.write_reference import PAGES
 
 ROOT = Path(__file__).parent.parent
@@ -48,3 +50,29 @@ def test_every_relative_link_and_anchor_resolves():
         if not target.exists() or (anchor and anchor not in anchors(target))
     ]
     assert not broken
+
+
+def test_what_a_user_must_read_stays_short():
+    pages = [ROOT / "README.md", ROOT / "docs/action.md", *ROOT.glob("docs/quickstart-*.md")]
+    assert sum(len(page.read_text(encoding="utf-8").split()) for page in pages) < 5000
+
+
+def test_every_example_of_settings_is_accepted():
+    examples = [token.content for tokens in MANUAL.values() for token in tokens if token.info == "toml"]
+    assert examples
+    for example in examples:
+        settings = Settings.model_validate({**tomllib.loads(example), "home": "/"})
+        for table in settings.repositories.values():
+            RepositorySettings.model_validate(table)
+
+
+def test_troubleshooting_quotes_the_products_own_words():
+    packages = ("cli", "dashboard", "pipeline", "webhooks", "workers")
+    files = [file for package in packages for file in (ROOT / package).rglob("*.py")]
+    files += [file for suffix in ("md", "html") for file in (ROOT / "templates").rglob(f"*.{suffix}")]
+    source = "".join(file.read_text(encoding="utf-8") for file in files)
+    said = re.sub(r'"\n +f?"', "", source)  # a long message is several literals
+    page = (ROOT / "docs/troubleshooting.md").read_text(encoding="utf-8")
+    quoted = re.findall(r'"(.+?)"', "".join(re.findall(r"(?m)^\| (.+?) \|", page)))
+    assert quoted
+    assert not [part for message in quoted for part in message.split("…") if part.strip() not in said]
