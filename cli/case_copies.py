@@ -57,6 +57,7 @@ def _prefix(repository: Path, settings: Settings) -> str:
 
 def _copy(case: Case, path: Path) -> Mirror:
     copy, remote = Mirror(path), Remote(str(case.repository))
+    copy.recover()  # runs fetch from it, and cannot tell its damage from the case's
     copy.fetch(remote, case.commit)
     copy.git("update-ref", "refs/heads/main", case.commit)
     copy.git("symbolic-ref", "HEAD", "refs/heads/main")

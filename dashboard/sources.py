@@ -11,7 +11,6 @@ from dashboard.patches import Trees
 from dashboard.review import tests_named
 from dashboard.visit import Problem, Visit
 from pipeline.errors import FixboxError
-from pipeline.git.command import run_git
 from pipeline.runs.status import Answered
 from pipeline.telemetry.redaction import redact
 
@@ -29,7 +28,7 @@ def named_test(visit: Visit) -> Response:
         for tree in (trees.of(run), *([run.commits.base] if run.commits else [])):  # it may be deleted
             patterns = [part for name in names for part in ("-e", name)]
             options = ("-I", "-n", "-z", "-F", "--max-count=20")
-            output = run_git(trees.mirror.path, ["grep", *options, *patterns, tree], ok=(0, 1)).stdout
+            output = trees.mirror.run(["grep", *options, *patterns, tree], ok=(0, 1)).stdout
             rows = (row.removeprefix(f"{tree}:").split("\0", 2) for row in os.fsdecode(output).split("\n"))
             if found := locate(test, ((r[0], r[2], (r[0], int(r[1]))) for r in rows if len(r) == 3)):
                 break

@@ -6,6 +6,7 @@ from functools import cached_property
 from pipeline.errors import UsageError
 from pipeline.git.local import LocalRepository
 from pipeline.git.mirror import Identity, Remote
+from pipeline.git.partial import remote_for
 from pipeline.ports import Behind, Forge, Merged, NotMerged, PullState
 from pipeline.runs.change import Change, Repository
 from pipeline.runs.reviews import OPERATOR, MergeRules, Reviews
@@ -21,16 +22,27 @@ class LocalForge(Forge):
         return LocalRepository.find(self.repository.name)
 
     def remote(self, *, write: bool = False) -> Remote:
-        return Remote(str(self.local.path))
+        return self._remote
+
+    @cached_property
+    def _remote(self) -> Remote:
+        return remote_for(self.local)
 
     def fetch_branch(self, branch: str, check: Callable[[], None] | None = None) -> str:
-        return self.mirror.fetch(self.remote(), self.local.commit(branch), check=check)
+        return self.mirror.fetch(self.remote(), self.local.commit(branch), check=check, branch=branch)
 
     def default_branch(self) -> str:
-        return self.options.base or self.local.current_branch()
+        base = self.options.base
+        return (self._branch_now(base) or base) if base else self.local.current_branch()
+
+    def target_of(self, change: Change) -> str | None:
+        return self._branch_now(change.target or self.default_branch())
+
+    def _branch_now(self, name: str) -> str | None:
+        return name if self.local.is_branch(name) else self.local.renamed_to(name)
 
     def author(self) -> Identity:
-        return self.local.author()
+        return Identity("Fixbox", "fixbox@localhost")
 
     def can_write(self, person: str) -> bool:
         return person == OPERATOR
@@ -49,11 +61,11 @@ class LocalForge(Forge):
     def merge(
         self, change: Change, pull: PullState, confirm: Callable[[], None]
     ) -> Merged | Behind | NotMerged:
-        branch, target, head = change.branch_name, pull.target, pull.head
+        branch, target, head = change.branch_name, self._branch_now(pull.target), pull.head
         try:
-            if not self.local.is_branch(target):
-                raise UsageError(f"{target} is not a branch; merge {branch} where you want it.")
-            if self.fetch_branch(branch) != head:
+            if target is None:
+                raise UsageError(f"{pull.target} is not a branch; merge {branch} where you want it.")
+            if self.mirror.fetch(self.remote(), self.local.commit(branch)) != head:
                 raise UsageError(f"{branch} has commits that Fixbox did not prove; merge it yourself.")
             tip = self.fetch_branch(target)
             if self.mirror.is_ancestor(tip, head):

@@ -13,6 +13,7 @@ from pipeline.config.settings import Settings
 from pipeline.config.tightening import FILE_NAME, Resolved, resolve_policy
 from pipeline.gates.merging import MergeGate
 from pipeline.git.mirror import Identity, Mirror, Remote
+from pipeline.git.names import branch_ref
 from pipeline.runs.change import Change, Options, PullLink, Repository
 from pipeline.runs.reviews import MergeRules, Reviews
 from pipeline.runs.run import Run
@@ -44,6 +45,7 @@ class PullState:
     target: str
     is_open: bool = True
     merged: bool = False
+    merged_by: str | None = None
 
 
 @dataclass(frozen=True)
@@ -118,7 +120,11 @@ class Forge(ABC):
         return Resolved(resolved.policy.read_at(commit), resolved.overruled)
 
     def fetch_branch(self, branch: str, check: Callable[[], None] | None = None) -> str:
-        return self.mirror.fetch(self.remote(), f"refs/heads/{branch}", check=check)
+        return self.mirror.fetch(self.remote(), branch_ref(branch), check=check, branch=branch)
+
+    def target_of(self, change: Change) -> str | None:
+        """Where a change with no pull request should go now. None if that is no branch."""
+        return change.target or self.options.base or self.default_branch()
 
     @abstractmethod
     def remote(self, *, write: bool = False) -> Remote: ...
@@ -207,6 +213,10 @@ class Source(ABC):
     def objection(self, run: Run, change: Change, forge: Forge) -> Ended | Amended | None:
         """How the run must end, if its request no longer stands. Asked before work, and before a push."""
         return None
+
+    def recall(self, change: Change) -> None:
+        """Takes back what its own marks there say of the change, and a restored database lacks."""
+        return
 
     def why_decided_there(self, change: Change) -> str | None:
         """Set if held plans and patches are decided only in this source, or by the operator."""

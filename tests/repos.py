@@ -57,10 +57,12 @@ def _mode_and_bytes(content):
 class Repo:
     """A work tree on `branch`. A file is text, bytes, `Executable`, `Link`, or None to delete it."""
 
-    def __init__(self, path, files=None, *, branch="main"):
+    def __init__(self, path, files=None, *, branch="main", object_format="sha1"):
         self.path = Path(path)
         self.path.mkdir(parents=True, exist_ok=True)
-        self.git("init", "--quiet", "--template=", f"--initial-branch={branch}")
+        self.git(
+            "init", "--quiet", "--template=", f"--initial-branch={branch}", f"--object-format={object_format}"
+        )
         if files is not None:
             self.commit(files, "Start")
 

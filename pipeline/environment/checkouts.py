@@ -23,7 +23,6 @@ LFS_FILES, HAS_ATTRIBUTES = "lfs-files", "has-attributes"
 
 _CONFIG = f"""\
 [core]
-	repositoryformatversion = 0
 	filemode = true
 	# Inodes and owners differ inside a sandbox, and comparing them would make git read every file.
 	checkStat = minimal
@@ -36,6 +35,8 @@ _CONFIG = f"""\
 	name = Fixbox
 	email = fixbox@localhost
 """
+_SHA1 = "[core]\n\trepositoryformatversion = 0\n"
+_SHA256 = "[core]\n\trepositoryformatversion = 1\n[extensions]\n\tobjectformat = sha256\n"
 # The host has already put LFS contents in place, and no other filter's program is there to run.
 _ATTRIBUTES = "* -filter\n"
 _MAX_SHARED_PACKS = 30
@@ -76,6 +77,10 @@ class Checkouts:
         shallow = mirror.path / "shallow"
         if shallow.exists():
             shutil.copyfile(shallow, git_dir / "shallow")
+        if mirror.folder.is_partial:
+            present = mirror.git("rev-list", "--objects", "--no-object-names", "--missing=allow-any", commit)
+            mirror.git("pack-objects", "--quiet", str(packs / "pack"), stdin=present)
+            return
         for ancestor in mirror.git("rev-list", f"-{_ANCESTORS_TRIED}", "--skip=1", commit).decode().split():
             if held := self.cache.find(key(ancestor)):
                 files = list(held.data.glob(".git/objects/pack/pack-*"))
@@ -92,5 +97,5 @@ def _start_repository(git_dir: Path, commit: str) -> None:
     for name in ("objects/pack", "refs/heads", "info"):
         (git_dir / name).mkdir(parents=True)
     (git_dir / "HEAD").write_text(f"{commit}\n")
-    (git_dir / "config").write_text(_CONFIG)
+    (git_dir / "config").write_text((_SHA256 if len(commit) == 64 else _SHA1) + _CONFIG)
     (git_dir / "info/attributes").write_text(_ATTRIBUTES)

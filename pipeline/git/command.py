@@ -1,6 +1,9 @@
 """Runs git on the host with nothing inherited: no user configuration, hook, filter or credential helper."""
 
+import errno
 import os
+import re
+import shutil
 import signal
 import subprocess
 import time
@@ -23,6 +26,8 @@ _CONFIG = {
     "gc.auto": "0",
     "maintenance.auto": "false",
 }
+
+_NO_SPACE = re.compile(rb"(: No space left on device|Out of diskspace|: (Disk quota exceeded))\s*$", re.M)
 
 
 class GitFailed(FixboxError):
@@ -48,7 +53,10 @@ def run_git(
     ok: Sequence[int] | None = (0,),
     check: Callable[[], None] | None = None,
 ) -> subprocess.CompletedProcess[bytes]:
-    """`ok` lists the statuses that are no failure (None: all). `check` may raise to stop git."""
+    """`ok` lists the statuses that are no failure (None: all). `check` may raise to stop git.
+
+    A full disk raises `OSError` whatever `ok` says, as any other write would.
+    """
     try:
         process = subprocess.Popen(
             ["git", *args],
@@ -69,9 +77,19 @@ def run_git(
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
             raise
+    if process.returncode:
+        raise_if_full(git_dir, re.sub(rb"(?m)^remote: .*", b"", stderr))
     if ok is not None and process.returncode not in ok:
         raise GitFailed(args[0], stderr)
     return subprocess.CompletedProcess(args, process.returncode, stdout, stderr)
+
+
+def raise_if_full(folder: Path, stderr: bytes) -> None:
+    said = _NO_SPACE.search(stderr)
+    # git does not always pass on why a write failed.
+    if said or (b"writ" in stderr and folder.is_dir() and shutil.disk_usage(folder).free < 2**20):
+        number = errno.EDQUOT if said and said[2] else errno.ENOSPC
+        raise OSError(number, os.strerror(number), str(folder))
 
 
 def _wait(

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from pipeline.errors import UsageError
 from pipeline.git.local import LocalRepository
+from pipeline.git.names import spelled
 
 _USUAL_NAMES = ("main", "master", "trunk", "develop")
 _DEEPEN = "run `git fetch --unshallow`, or give the checkout step `fetch-depth: 0`"
@@ -44,7 +45,7 @@ def find_range(repository: LocalRepository, base: str | None, head: str) -> Comm
     for name, found in behind[1:]:
         if found != merge_base and repository.ask("merge-base", found, merge_base) == merge_base:
             target, merge_base = name, found
-    return CommitRange(target, tips[target], merge_base, commit, message.partition("\n")[0])
+    return CommitRange(spelled(target), tips[target], merge_base, commit, spelled(message.partition("\n")[0]))
 
 
 def _commit(repository: LocalRepository, revision: str, option: str) -> str:

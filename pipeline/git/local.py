@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pipeline.errors import FixboxError, UsageError
 from pipeline.git.command import one_line
-from pipeline.git.mirror import Identity, valid_ref
+from pipeline.git.names import branch_ref, spelled, unspelled
 
 # The files that a merge brings in were written by a fixer, and may be where hooks are kept.
 _NO_HOOKS = ("-c", f"core.hooksPath={os.devnull}", "-c", "core.fsmonitor=false")
@@ -25,7 +25,7 @@ class LocalRepository:
         here = cls(folder.resolve())
         if root := here.ask("rev-parse", "--show-toplevel"):
             return cls(Path(root))
-        bare = here._git("rev-parse", "--is-bare-repository")
+        bare = here.run("rev-parse", "--is-bare-repository")
         if bare.returncode:
             cause = "belongs to another user" if b"dubious" in bare.stderr else "is not a git repository"
             raise UsageError(f"{here.path} {cause}; give the path of a git repository of yours.")
@@ -35,20 +35,20 @@ class LocalRepository:
         """Or the commit, where no branch is checked out."""
         branch = self.ask("symbolic-ref", "--quiet", "HEAD")
         commit = self.commit("HEAD")
-        return branch.removeprefix("refs/heads/") if branch else commit
+        return spelled(branch.removeprefix("refs/heads/")) if branch else commit
 
     def name_of(self, revision: str) -> str:
         """A branch keeps its name, to be followed; anything else is pinned to its commit."""
         if revision == "HEAD":
             return self.current_branch()
-        name = revision.removeprefix("refs/heads/")
+        name = spelled(revision.removeprefix("refs/heads/"))
         return name if self.is_branch(name) else self.commit(revision)
 
     def is_branch(self, name: str) -> bool:
-        return self._git("show-ref", "--verify", "--quiet", f"refs/heads/{name}").returncode == 0
+        return self.run("show-ref", "--verify", "--quiet", f"refs/heads/{unspelled(name)}").returncode == 0
 
     def commit(self, revision: str) -> str:
-        for name in (f"refs/heads/{revision}", revision):
+        for name in (f"refs/heads/{unspelled(revision)}", revision):
             if found := self.ask(
                 "rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}"
             ):
@@ -64,11 +64,18 @@ class LocalRepository:
         shown = "--untracked-files=normal" if untracked else "--untracked-files=no"
         return bool(self.ask("--no-optional-locks", "status", "--porcelain", shown))
 
-    def author(self) -> Identity:
-        return Identity("Fixbox", "fixbox@localhost")
+    def renamed_to(self, old: str) -> str | None:
+        """The branch that `git branch --move` made of this one. A branch's log follows it, and says so."""
+        said = f"Branch: renamed refs/heads/{unspelled(old)} to "
+        log = self.ask(
+            "log", "--walk-reflogs", "--branches", "--format=%gD %gs", "-F", f"--grep-reflog={said}"
+        )
+        entries = (line.partition(" ") for line in (log or "").split("\n"))
+        names = (entry.rpartition("@{")[0] for entry, _, subject in entries if subject.startswith(said))
+        return next((spelled(name.removeprefix("refs/heads/")) for name in names), None)
 
     def fast_forward(self, branch: str, old: str, new: str) -> None:
-        ref = f"refs/heads/{valid_ref(branch)}"
+        ref = branch_ref(branch)
         folder = self.ask("for-each-ref", "--format=%(worktreepath)", ref)
         if folder and self.ask("rev-parse", "--is-bare-repository") != "true":
             checkout = LocalRepository(Path(folder))
@@ -76,9 +83,9 @@ class LocalRepository:
                 raise UsageError(
                     f"{folder} has uncommitted changes; commit or stash them, then approve again."
                 )
-            done = checkout._git("merge", "--quiet", "--ff-only", "--no-overwrite-ignore", new)
+            done = checkout.run("merge", "--quiet", "--ff-only", "--no-overwrite-ignore", new)
         else:
-            done = self._git("update-ref", "-m", "fixbox: fast-forward", ref, new, old)
+            done = self.run("update-ref", "-m", "fixbox: fast-forward", ref, new, old)
         if done.returncode:
             raise UsageError(
                 f"{branch} was not moved ({one_line(done.stderr)}); correct that and approve again."
@@ -86,10 +93,10 @@ class LocalRepository:
 
     def ask(self, *args: str) -> str | None:
         """What git prints, or None if it fails."""
-        done = self._git(*args)
-        return None if done.returncode else os.fsdecode(done.stdout).rstrip("\n")
+        done = self.run(*args)
+        return None if done.returncode else os.fsdecode(done.stdout).removesuffix("\n")
 
-    def _git(self, *args: str) -> subprocess.CompletedProcess[bytes]:
+    def run(self, *args: str, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
         # The person's own configuration holds here: their line endings and filters shape their checkout.
         kept = {
             name: value
@@ -99,7 +106,7 @@ class LocalRepository:
         try:
             return subprocess.run(
                 ["git", "-C", str(self.path), *_NO_HOOKS, *args],
-                stdin=subprocess.DEVNULL,
+                input=stdin,
                 capture_output=True,
                 env=kept | {"LC_ALL": "C"},
                 check=False,

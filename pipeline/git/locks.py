@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import shutil
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -30,6 +31,8 @@ def try_lock(path: Path, *, shared: bool = False, create: bool = False) -> int |
 @contextmanager
 def locked(file: Path, check: Callable[[], None] | None = None) -> Iterator[None]:
     """Waits for a lock file, which exists only while held. `check` may raise to stop waiting."""
+    if file.is_dir():
+        shutil.rmtree(file, ignore_errors=True)
     while (descriptor := try_lock(file, create=True)) is None:
         if check:
             check()

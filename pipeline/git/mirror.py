@@ -1,22 +1,24 @@
 """The host's bare copy of a repository. It has no work tree, so nothing in it can ever run."""
 
 import hashlib
+import logging
 import os
 import re
-import shutil
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 from subprocess import CompletedProcess
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
-from pipeline.errors import FixboxError, UsageError
-from pipeline.git.command import TIMEOUT_SECONDS, GitFailed, one_line, run_git
-from pipeline.git.locks import locked
+from pipeline.errors import FixboxError, Interrupted, TryLater, UsageError
+from pipeline.git.command import GitFailed, one_line, raise_if_full, run_git
+from pipeline.git.folder import SIGNS_OF_DAMAGE, MirrorFolder
+from pipeline.git.names import branch_ref, is_object_id, spelled, valid_ref
+from pipeline.git.partial import PartialClone
 from pipeline.git.patches import (
     MAX_PATCH_BYTES,
     BadPatch,
@@ -38,14 +40,24 @@ __all__ = [
     "PushRefused",
     "Remote",
     "TreeEntry",
+    "valid_ref",
 ]
 
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
 LINK, SUBMODULE = "120000", "160000"
-_SHA = re.compile(r"[0-9a-f]{40}")
-_BAD_REF = re.compile(r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|^[-+/]|(^|/)\.|\.lock(/|$)|[/.]$|^$")
+BRANCH_PREFIX = "branch-"
+_OTHER_FORMAT = re.compile(r"mismatched algorithms: client \w+; server (sha1|sha256)")
+_PAUSES = (0.5, 1, 2, 4, 4)
 _MAX_PACKS = 50
+_MOST_RECOVERIES = 3
 _FETCH = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
 _OBJECTS_PER_FETCH = 5000
+
+
+class MirrorRepaired(Interrupted, TryLater):
+    """Objects that a job had made are gone. Done again, it makes them anew from the database."""
 
 
 @dataclass(frozen=True)
@@ -67,45 +79,101 @@ class TreeEntry(NamedTuple):
 
 
 class Mirror:
-    """Safe across threads and processes. A `rev` is a commit or a tree."""
+    """Safe across threads and processes, and mends itself. A `rev` is a commit or a tree."""
 
     def __init__(self, path: Path, *, ca_bundle: Path | None = None) -> None:
         self.path = path.absolute()
         self.ca_bundle = ca_bundle
-        if not (self.path / "ready").exists():
-            self.path.mkdir(parents=True, exist_ok=True)
-            with self._writing():
-                self.git("init", "--quiet", "--bare", "--template=", "--initial-branch=unborn")
-                (self.path / "ready").touch()
+        self.folder = MirrorFolder(self.path)
+        self.folder.make()
+        self._generation = self.folder.generation
+        self._fetched: dict[str, tuple[Remote, int | None]] = {}
+        self._recoveries = 0
 
     def git(self, *args: str, stdin: bytes = b"", env: dict[str, str] | None = None) -> bytes:
-        return run_git(self.path, args, stdin=stdin, env=env).stdout
+        return self.run(args, stdin=stdin, env=env).stdout
+
+    def run(
+        self,
+        args: Sequence[str],
+        *,
+        stdin: bytes = b"",
+        env: dict[str, str] | None = None,
+        ok: Sequence[int] | None = (0,),
+    ) -> CompletedProcess[bytes]:
+        """As `run_git`. If damage is what failed it, the mirror is mended and it runs again."""
+
+        def looks_wrong(done: CompletedProcess[bytes]) -> bool:
+            failed = ok is not None and done.returncode not in ok
+            return failed or bool(SIGNS_OF_DAMAGE.search(done.stderr.decode(errors="replace")))
+
+        done = run_git(self.path, args, stdin=stdin, env=env, ok=None)
+        if self.recover(suspect=looks_wrong(done)) and (done.returncode or looks_wrong(done)):
+            done = run_git(self.path, args, stdin=stdin, env=env, ok=None)
+        if self._recoveries and looks_wrong(done):
+            raise self._start_again()
+        if ok is not None and done.returncode not in ok:
+            raise GitFailed(args[0], done.stderr)
+        return done
+
+    def recover(self, *, suspect: bool = True) -> bool:
+        """Mends any damage, and fetches again what this job has lost, by that or by another's doing."""
+        if not suspect and self.folder.generation == self._generation:
+            return False
+        with self.folder.writing():
+            if self.folder.generation == self._generation:
+                if not self.folder.is_damaged():
+                    return False
+                if self._recoveries >= _MOST_RECOVERIES:
+                    raise self._beyond_repair()
+                log.warning("The mirror %s is damaged, so it is fetched afresh.", self.path)
+                self.folder.discard()
+            self._generation = self.folder.generation
+        self._recoveries += 1
+        try:
+            for commit, (remote, depth) in list(self._fetched.items()):
+                self._fetch(remote, commit, None, depth, None)
+        except FixboxError:
+            raise self._start_again() from None
+        return True
 
     def fetch(
-        self, remote: Remote, ref: str, *, check: Callable[[], None] | None = None, depth: int | None = None
+        self,
+        remote: Remote,
+        ref: str,
+        *,
+        check: Callable[[], None] | None = None,
+        depth: int | None = None,
+        branch: str | None = None,
     ) -> str:
-        """The commit that a full ref name (or HEAD, or a sha) stands for on the remote, now held here."""
-        if _SHA.fullmatch(ref) and self._is_complete(ref):
-            return ref
-        kept = "refs/fetched/" + hashlib.sha256(os.fsencode(f"{remote.address} {ref}")).hexdigest()[:32]
-        options = [*_FETCH, f"--depth={depth}" if depth else "--update-shallow"]
-        with self._writing(check):
-            self.ask(remote, "fetch", options, f"+{valid_ref(ref)}:{kept}", check=check)
-            if len(list(self.path.glob("objects/pack/*.pack"))) > _MAX_PACKS:
-                self.git("repack", "-a", "-d", "--keep-unreachable", "--no-write-bitmap-index", "--quiet")
-            return self._text("rev-parse", "--verify", f"{kept}^{{commit}}")
+        """The commit that a full ref name (or HEAD, or a sha) stands for on the remote, now held here.
+
+        Name the `branch` that it is the tip of, if work starts there: only such history is kept for long.
+        """
+        commit = self._with_repairs(remote, lambda: self._fetch(remote, valid_ref(ref), check, depth, branch))
+        self._fetched[commit] = remote, depth
+        return commit
 
     def fetch_objects(self, remote: Remote, shas: Sequence[str], *, check: Callable[[], None]) -> None:
         """Fetches objects that no ref here will name."""
-        with self._writing(check):
-            for start in range(0, len(shas), _OBJECTS_PER_FETCH):
-                self.ask(remote, "fetch", _FETCH, *shas[start : start + _OBJECTS_PER_FETCH], check=check)
+
+        def fetch() -> None:
+            with self.folder.writing(check):
+                for some in (
+                    shas[at : at + _OBJECTS_PER_FETCH] for at in range(0, len(shas), _OBJECTS_PER_FETCH)
+                ):
+                    self._call(remote, "fetch", _FETCH, *some, check=check)
+
+        self._with_repairs(remote, fetch)
+
+    def remote_heads(self, remote: Remote, *patterns: str) -> dict[str, str]:
+        """Each branch's commit."""
+        listing = os.fsdecode(self.ask(remote, "ls-remote", ["--heads"], *patterns))
+        heads = (line.split("\t") for line in listing.split("\n") if line)
+        return {spelled(name.removeprefix("refs/heads/")): sha for sha, name in heads}
 
     def remote_head(self, remote: Remote, branch: str) -> str | None:
-        ref = f"refs/heads/{valid_ref(branch)}"
-        listing = os.fsdecode(self.ask(remote, "ls-remote", ["--heads"], ref))
-        heads = (line.split("\t") for line in listing.split("\n") if line)
-        return next((sha for sha, name in heads if name == ref), None)
+        return self.remote_heads(remote, branch_ref(branch)).get(branch)
 
     def ask(
         self,
@@ -116,34 +184,30 @@ class Mirror:
         check: Callable[[], None] | None = None,
     ) -> bytes:
         """Runs a command that reads from the remote, and returns what it prints."""
-        done = self._call(remote, command, options, *refs, check=check)
-        if done.returncode:
-            raise remote.failure(one_line(done.stderr))
-        return done.stdout
+        return self._with_repairs(remote, lambda: self._call(remote, command, options, *refs, check=check))
 
-    def push(self, remote: Remote, commit: str, branch: str, *, expected: str | None) -> None:
-        """Moves `branch` to `commit` only if it is at `expected` (None: only if it does not exist)."""
-        ref = f"refs/heads/{valid_ref(branch)}"
+    def push(self, remote: Remote, commit: str | None, branch: str, *, expected: str | None) -> None:
+        """Moves `branch` to `commit` only if it is at `expected`. For both, None is no branch."""
+        ref = branch_ref(branch)
         options = ["--porcelain", "--no-verify", f"--force-with-lease={ref}:{expected or ''}"]
-        done = self._call(remote, "push", options, f"{valid_ref(commit)}:{ref}")
-        if done.returncode == 0:
-            return
-        rejections = [line.split(b"\t")[-1] for line in done.stdout.splitlines() if line.startswith(b"!")]
-        failure = remote.failure(one_line(b"\n".join([*rejections, done.stderr])), pushing=True)
+        refspec = f"{valid_ref(commit) if commit else ''}:{ref}"
         try:
-            # The push may have landed although its answer was lost, or have lost a race.
-            now = self.remote_head(remote, branch)
-        except FixboxError:
-            raise failure from None
-        if now == commit:
-            return
-        if now != expected:
-            where = f"is now at {now[:7]}" if now else "was deleted"
-            raise BranchMoved(f"The branch {branch} {where}, so nothing was pushed.")
-        raise failure
+            self._with_repairs(remote, lambda: self._call(remote, "push", options, refspec))
+        except FixboxError as failure:
+            try:
+                # The push may have landed although its answer was lost, or have lost a race.
+                now = self.remote_head(remote, branch)
+            except FixboxError:
+                raise failure from None
+            if now == commit:
+                return
+            if now != expected:
+                where = f"is now at {now[:7]}" if now else "was deleted"
+                raise BranchMoved(f"The branch {branch} {where}, so nothing was pushed.") from None
+            raise
 
     def has(self, sha: str) -> bool:
-        return run_git(self.path, ["cat-file", "-e", _rev(sha)], ok=None).returncode == 0
+        return self.run(["cat-file", "-e", _rev(sha)], ok=None).returncode == 0
 
     def tree(self, rev: str) -> str:
         return self._text("rev-parse", "--verify", f"{_rev(rev)}^{{tree}}")
@@ -163,14 +227,20 @@ class Mirror:
     def read(self, rev: str, path: str, *, follow_links: bool = False) -> bytes | None:
         """A file's bytes (a link's target), or None if `rev` has no file there. No link leaves the tree."""
         if follow_links:
-            asked = f"{_rev(rev)}:{path}\n".encode()
-            found = self.git("cat-file", "--batch=%(objecttype)", "--follow-symlinks", stdin=asked)
+            asked = os.fsencode(f"{_rev(rev)}:{path}\0")
+            found = self.git("cat-file", "--batch=%(objecttype)", "-z", "--follow-symlinks", stdin=asked)
             return found[len(b"blob\n") : -1] if found.startswith(b"blob\n") else None
         done = run_git(self.path, ["cat-file", "blob", f"{_rev(rev)}:{path}"], ok=None)
-        if done.returncode:
-            self.tree(rev)  # A missing commit must not pass for a missing file.
-            return None
-        return done.stdout
+        if done.returncode == 0:
+            return done.stdout
+        # A missing or damaged object must not pass for a missing file.
+        possible = {"", ".", ".."}.isdisjoint(path.split("/"))
+        listed = self.git("ls-tree", "-z", _rev(rev), *(["--", path] if possible else [])).split()
+        return (
+            self.git("cat-file", "blob", listed[2].decode())
+            if possible and listed[1:2] == [b"blob"]
+            else None
+        )
 
     def blobs(self, shas: Sequence[str]) -> list[bytes]:
         """The contents of many blobs, for the price of one process."""
@@ -180,16 +250,22 @@ class Mirror:
         contents, position = [], 0
         for _ in shas:
             start = output.index(b"\n", position) + 1
+            if output[position:start].endswith(b" missing\n"):
+                if self.recover():
+                    return self.blobs(shas)
+                raise (
+                    self._start_again() if self._recoveries else GitFailed("cat-file", output[position:start])
+                )
             end = start + int(output[position:start])
             contents.append(output[start:end])
             position = end + 1
         return contents
 
     def merge_base(self, a: str, b: str) -> str | None:
-        return run_git(self.path, ["merge-base", _rev(a), _rev(b)], ok=(0, 1)).stdout.decode().strip() or None
+        return self.run(["merge-base", _rev(a), _rev(b)], ok=(0, 1)).stdout.decode().strip() or None
 
     def is_ancestor(self, a: str, b: str) -> bool:
-        return not run_git(self.path, ["merge-base", "--is-ancestor", _rev(a), _rev(b)], ok=(0, 1)).returncode
+        return not self.run(["merge-base", "--is-ancestor", _rev(a), _rev(b)], ok=(0, 1)).returncode
 
     def is_on_first_parents(self, commit: str, tip: str) -> bool:
         """Whether a branch at `tip` has itself stood at `commit`, rather than merged it."""
@@ -203,13 +279,20 @@ class Mirror:
         if not patch.strip():
             return self.tree(base)
         with self.index(base) as env:
-            try:
-                # The limit stops a small binary patch that inflates to gigabytes.
-                limited = env | {"GIT_ALLOC_LIMIT": "256m"}
-                self.git("apply", "--cached", "--whitespace=nowarn", stdin=patch, env=limited)
-                return self.git("write-tree", env=env).decode().strip()
-            except GitFailed as error:
-                raise BadPatch(f"The patch does not apply to {base[:7]}: {error.said}.") from None
+            recoveries = self._recoveries
+            # The limit stops a small binary patch that inflates to gigabytes.
+            limited = env | {"GIT_ALLOC_LIMIT": "256m"}
+            command = ["apply", "--cached", "--whitespace=nowarn"]
+            done = run_git(self.path, command, stdin=patch, env=limited, ok=None)
+            if done.returncode == 0:
+                done = run_git(self.path, ["write-tree"], env=env, ok=None)
+        # Damage must not pass for a bad patch, which would be thrown away.
+        self.recover(suspect=bool(SIGNS_OF_DAMAGE.search(done.stderr.decode(errors="replace"))))
+        if self._recoveries != recoveries:
+            return self.apply(base, patch)
+        if done.returncode:
+            raise BadPatch(f"The patch does not apply to {base[:7]}: {one_line(done.stderr)}.")
+        return done.stdout.decode().strip()
 
     def diff(self, old: str, new: str) -> bytes:
         options = ("--patch", "--binary", "--full-index")
@@ -250,7 +333,8 @@ class Mirror:
 
     def with_entries(self, rev: str, chosen: Mapping[str, TreeEntry | None]) -> str:
         """The tree of `rev` with these files written, or for None, deleted."""
-        records = [f"0 {'0' * 40}\t{path}\0" for path, entry in chosen.items() if not entry]
+        nothing = "0" * 2 * hashlib.new(self.folder.object_format).digest_size
+        records = [f"0 {nothing}\t{path}\0" for path, entry in chosen.items() if not entry]
         records += [f"{entry.mode} {entry.sha}\t{path}\0" for path, entry in chosen.items() if entry]
         with self.index(rev) as env:
             self.git("update-index", "-z", "--index-info", stdin=os.fsencode("".join(records)), env=env)
@@ -266,10 +350,14 @@ class Mirror:
         text = message.replace("\0", "").rstrip().encode(errors="replace") + b"\n"
         return self.git("commit-tree", *options, _rev(tree), stdin=text, env=env).decode().strip()
 
-    def merge(self, ours: str, theirs: str) -> MergedTree:
-        """Merges two commits. Conflict markers stay in the tree."""
+    def merge(self, ours: str, theirs: str, *, since: str | None = None) -> MergedTree:
+        """Merges two commits, or only what `theirs` changed `since`. Conflict markers stay in the tree."""
+        if since:  # `merge-tree --merge-base` needs git 2.40
+            stamp = ("-", Identity("Fixbox", "fixbox@localhost"), datetime.fromtimestamp(0, UTC))
+            root = self.commit(self.tree(since), [], *stamp)
+            ours, theirs = (self.commit(self.tree(side), [root], *stamp) for side in (ours, theirs))
         options = ["--write-tree", "-z", "--name-only", "--no-messages"]
-        done = run_git(self.path, ["merge-tree", *options, _rev(ours), _rev(theirs)], ok=(0, 1))
+        done = self.run(["merge-tree", *options, _rev(ours), _rev(theirs)], ok=(0, 1))
         if not done.stdout:
             raise GitFailed("merge-tree", done.stderr)
         tree, *conflicts = _fields(done.stdout)
@@ -282,10 +370,91 @@ class Mirror:
         fixed = ["-r", "--find-renames", "--no-ext-diff", "--no-textconv"]
         return self.git("diff-tree", *fixed, *options, _rev(old), _rev(new))
 
+    def _fetch(
+        self,
+        remote: Remote,
+        ref: str,
+        check: Callable[[], None] | None,
+        depth: int | None,
+        branch: str | None,
+    ) -> str:
+        name = hashlib.sha256(os.fsencode(branch or f"{remote.address} {ref}")).hexdigest()[:32]
+        kept = f"refs/fetched/{BRANCH_PREFIX if branch else ''}{name}"
+        with suppress(OSError):
+            if (self.path / kept).read_bytes() == os.fsencode(f"{ref}\n") and self._is_complete(ref):
+                os.utime(self.path / kept)  # when it was last wanted
+                return ref
+        with self.folder.writing(check):
+            if is_object_id(ref):
+                self._use_format("sha256" if len(ref) == 64 else "sha1")
+            if is_object_id(ref) and self._is_complete(ref):
+                run_git(self.path, ["update-ref", kept, ref])
+            elif isinstance(remote, PartialClone):
+                commit = remote.commit(ref)
+                self._use_format("sha256" if len(commit) == 64 else "sha1")
+                remote.copy_into(self.folder, commit)
+                run_git(self.path, ["update-ref", kept, commit])
+            else:
+                self._download(remote, f"+{ref}:{kept}", check, depth)
+            os.utime(self.path / kept)
+            return run_git(self.path, ["rev-parse", "--verify", f"{kept}^{{commit}}"]).stdout.decode().strip()
+
+    def _download(
+        self, remote: Remote, refspec: str, check: Callable[[], None] | None, depth: int | None
+    ) -> None:
+        if self.folder.is_partial:  # its source no longer is, and git would take its holes for damage
+            self._empty(self.folder.object_format)
+        options = [*_FETCH, f"--depth={depth}" if depth else "--update-shallow"]
+        try:
+            self._call(remote, "fetch", options, refspec, check=check)
+        except FixboxError as error:
+            if not (theirs := _OTHER_FORMAT.search(str(error))):
+                raise
+            self._use_format(theirs[1])
+            self._call(remote, "fetch", options, refspec, check=check)
+        if len(list(self.path.glob("objects/pack/*.pack"))) > _MAX_PACKS:
+            run_git(self.path, ["repack", "-d", "--cruft", "--no-write-bitmap-index", "-nq"])
+
+    def _use_format(self, object_format: str) -> None:
+        if self.folder.object_format != object_format:
+            self._empty(object_format)
+
+    def _empty(self, object_format: str) -> None:
+        self.folder.empty(object_format)
+        if not self._fetched:
+            self._generation = self.folder.generation
+
     def _is_complete(self, commit: str) -> bool:
         """A fetch that was cut short can leave a commit without its files."""
-        walk = ["rev-list", "--quiet", "--objects", f"{commit}^{{commit}}", "--not", "--all"]
+        reach = ["--no-walk"] if self.folder.is_partial else ["--not", "--all"]
+        walk = ["rev-list", "--quiet", "--objects", f"{commit}^{{commit}}", *reach]
         return run_git(self.path, walk, ok=None).returncode == 0
+
+    def _with_repairs(self, remote: Remote, attempt: Callable[[], T]) -> T:
+        try:
+            return attempt()
+        except (FixboxError, FileNotFoundError) as error:
+            suspect = isinstance(error, GitFailed) or bool(SIGNS_OF_DAMAGE.search(str(error)))
+            recovered = self.recover(suspect=suspect)
+            if remote.mend:
+                remote.mend()
+            elif not recovered:
+                raise
+        try:
+            return attempt()
+        except FixboxError as error:
+            if recovered and SIGNS_OF_DAMAGE.search(str(error)):
+                raise self._start_again() from None
+            raise
+
+    def _start_again(self) -> FixboxError:
+        with self.folder.writing():
+            if self.folder.is_damaged():
+                return self._beyond_repair()
+        return MirrorRepaired("The mirror of the repository had to be fetched afresh; try again.")
+
+    def _beyond_repair(self) -> FixboxError:
+        return FixboxError(f"The mirror {self.path} is damaged as soon as it is fetched; check its disk.")
 
     def _call(
         self,
@@ -294,36 +463,32 @@ class Mirror:
         options: Sequence[str],
         *refs: str,
         check: Callable[[], None] | None = None,
-    ) -> CompletedProcess[bytes]:
+    ) -> bytes:
         program = remote.program_option("receive-pack" if command == "push" else "upload-pack")
         args = [command, *options, *program, "--", remote.address, *refs]
-        return run_git(self.path, args, config=remote.git_config(self.ca_bundle), ok=None, check=check)
-
-    @contextmanager
-    def _writing(self, check: Callable[[], None] | None = None) -> Iterator[None]:
-        with locked(self.path / "writing", check):
-            # Whatever git had locked when a worker was killed would block it for ever.
-            for stale in (*self.path.glob("*.lock"), *self.path.glob("refs/fetched/*.lock")):
-                stale.unlink(missing_ok=True)
-            for index in self.path.glob("index-*"):
-                with suppress(FileNotFoundError):
-                    if index.stat().st_mtime < time.time() - TIMEOUT_SECONDS:
-                        shutil.rmtree(index)
-            yield
+        pauses = iter(_PAUSES)
+        while True:
+            done = run_git(self.path, args, config=remote.git_config(self.ca_bundle), ok=None, check=check)
+            if done.returncode == 0:
+                return done.stdout
+            if remote.is_local:
+                raise_if_full(Path(remote.address), done.stderr)
+            rejections = [line.split(b"\t")[-1] for line in done.stdout.splitlines() if line.startswith(b"!")]
+            said = one_line(b"\n".join([*rejections, done.stderr]))
+            if not (remote.may_pass_in_seconds(said) and (pause := next(pauses, None))):
+                raise remote.failure(said, pushing=command == "push")
+            time.sleep(pause)
+            if check:
+                check()
 
     @contextmanager
     def index(self, rev: str) -> Iterator[dict[str, str]]:
         """The variables that give git a temporary index of `rev`, in a folder of its own."""
+        self.recover(suspect=False)
         with tempfile.TemporaryDirectory(prefix="index-", dir=self.path) as folder:
             env = {"GIT_INDEX_FILE": f"{folder}/index"}
             self.git("read-tree", _rev(rev), env=env)
             yield env
-
-
-def valid_ref(name: str) -> str:
-    if _BAD_REF.search(name):
-        raise UsageError(f"{name!r} is not a valid name for a git branch; see `git help check-ref-format`.")
-    return name
 
 
 def _rev(rev: str) -> str:

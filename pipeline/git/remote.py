@@ -3,6 +3,7 @@
 import base64
 import os
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
@@ -22,13 +23,22 @@ class PushRefused(FixboxError):
     """The remote will not take this push, and trying again will not help."""
 
 
+class WorkflowRefused(PushRefused):
+    """The push holds a workflow file that no branch there has, and the token may not write those."""
+
+
 _TRANSIENT = re.compile(
     r"error: (5\d\d|429|408)|HTTP (5\d\d|429|408)|Could not resolve|Failed to connect|Couldn't connect"
     r"|Connection (refused|reset)|timed out|too slow|early EOF|hung up|Empty reply|unexpected disconnect"
-    r"|(Recv|Send) failure|transfer closed|non-properly terminated|Internal Server Error",
+    r"|(Recv|Send) failure|transfer closed|non-properly terminated|Internal Server Error"
+    r"|due to timeout|No space left on device",
     re.IGNORECASE,
 )
 _DENIED = re.compile(r"error: 40[13]|HTTP 40[13]|Authentication failed|could not read Username")
+_UNKNOWN_TOKEN = re.compile(
+    r"error: 40[134]|HTTP 40[134]|Authentication failed|could not read Username"
+    r"|[Rr]epository ('.*' )?not found"
+)
 _MISSING_REF = re.compile(r"couldn't find remote ref|not our ref|unadvertised object|no such remote ref")
 
 
@@ -37,6 +47,10 @@ class Remote:
     url: str = field(repr=False)
     """An HTTP(S) URL or a local path."""
     token: str | None = field(default=None, repr=False)
+    token_may_be_new: bool = False
+    """A token that was minted just now may not have reached every server."""
+    mend: Callable[[], None] | None = field(default=None, repr=False, compare=False)
+    """For a repository of Fixbox's own: repairs it, after which a failed command is tried once more."""
 
     @property
     def is_local(self) -> bool:
@@ -77,6 +91,9 @@ class Remote:
         quiet = "-c core.hooksPath=/dev/null -c core.fsmonitor=false -c receive.autogc=false"
         return [f"--{program}=git -c 'safe.directory=*' {quiet} {program}"] if self.is_local else []
 
+    def may_pass_in_seconds(self, said: str) -> bool:
+        return "due to timeout" in said or (self.token_may_be_new and bool(_UNKNOWN_TOKEN.search(said)))
+
     def failure(self, said: str, *, pushing: bool = False) -> FixboxError:
         """The error that git's complaint about this remote stands for."""
         if self.token:
@@ -87,11 +104,15 @@ class Remote:
             return MissingRef(f"{self.address} has no such branch or commit ({said}).")
         if "certificate" in complaint.lower():
             return FixboxError(f"{self.address} is not trusted ({said}); set `ca_bundle` to its CA.")
-        if _DENIED.search(complaint):
+        if _DENIED.search(complaint) or (self.token and _UNKNOWN_TOKEN.search(complaint)):
             kind = PushRefused if pushing else FixboxError
             return kind(f"{self.address} refused access ({said}); check the token and its permissions.")
         if not self.is_local and _TRANSIENT.search(complaint):
             return TryLater(f"{self.address} is not answering ({said}).")
+        if pushing and "to create or update workflow" in complaint:
+            return WorkflowRefused(
+                f"{self.address} refused the push ({said}); someone who may change workflows must push it."
+            )
         if pushing:
             remedy = "; set `sign_commits = true`" if "verified signatures" in complaint else ""
             return PushRefused(f"{self.address} refused the push ({said}){remedy}.")

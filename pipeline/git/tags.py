@@ -10,7 +10,7 @@ from typing import NamedTuple
 from pipeline.git.mirror import Mirror
 from pipeline.git.remote import Remote
 
-_LISTED = re.compile(r"^([0-9a-f]{40})\t(refs/tags/[^\0- ^]+)(\^\{\})?$", re.MULTILINE)
+_LISTED = re.compile(r"^([0-9a-f]{40,64})\t(refs/tags/[^\0- ^]+)(\^\{\})?$", re.MULTILINE)
 
 
 class Tag(NamedTuple):

@@ -1,7 +1,6 @@
 """A repository on GitHub, reached as the App or with a person's own token."""
 
 import logging
-import re
 from collections.abc import Callable, Iterable
 from datetime import datetime
 from functools import cached_property
@@ -11,7 +10,9 @@ from pipeline.config.policy import Policy
 from pipeline.config.settings import Settings
 from pipeline.errors import UsageError
 from pipeline.gates.merging import MergeGate
-from pipeline.git.mirror import Identity, Mirror, Remote
+from pipeline.git.branch_store import branch_store
+from pipeline.git.mirror import Identity, Remote
+from pipeline.git.names import branch_ref, is_object_id
 from pipeline.github import description, merge, review_check
 from pipeline.github.client.errors import REFUSALS, Forbidden, NotFound
 from pipeline.github.client.records import PullRequest, RepositoryInfo, is_login
@@ -63,7 +64,7 @@ class GitHubForge(Forge):
     def branch_remote(self, *, write: bool) -> Remote:
         if self.options.open_pull:
             return self.remote(write=write)
-        return Remote(str(Mirror(self.settings.home / "branches" / self._folder_name).path))
+        return branch_store(self.settings.home / "branches" / self._folder_name, self.mirror)
 
     def token_for(self, url: str) -> str | None:
         # A fixer can copy whatever it reads into a pull request, so a public one is shown nothing private.
@@ -77,6 +78,12 @@ class GitHubForge(Forge):
 
     def default_branch(self) -> str:
         return self.info.default_branch
+
+    def target_of(self, change: Change) -> str | None:
+        self.info = self.api.info()  # the default branch may have been renamed, or another chosen
+        if typed := self.options.base and (change.target or self.options.base):
+            return self.api.branch_now(typed) or typed
+        return self.default_branch()
 
     def author(self) -> Identity:
         account = self.github.identity()
@@ -101,9 +108,7 @@ class GitHubForge(Forge):
 
     def read(self, ref: str, path: str) -> bytes | None:
         """A file at a commit or on a branch."""
-        commit = self.mirror.fetch(
-            self.remote(), ref if re.fullmatch("[0-9a-f]{40}", ref) else f"refs/heads/{ref}"
-        )
+        commit = self.mirror.fetch(self.remote(), ref if is_object_id(ref) else branch_ref(ref))
         return self.mirror.read(commit, path)
 
     def read_discussion(self, change: Change, at: datetime) -> Context | None:
@@ -204,7 +209,7 @@ class GitHubForge(Forge):
 
 def _state(pull: PullRequest) -> PullState:
     ref = f"refs/pull/{pull.number}/head" if pull.is_fork else f"refs/heads/{pull.head_branch}"
-    return PullState(pull.head_sha, ref, pull.base_branch, pull.is_open, pull.merged)
+    return PullState(pull.head_sha, ref, pull.base_branch, pull.is_open, pull.merged, pull.merged_by)
 
 
 def open_github(services: Services, repository: Repository, options: Options | None = None) -> GitHubForge:

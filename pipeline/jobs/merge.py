@@ -5,6 +5,7 @@ from typing import assert_never
 
 from pipeline.errors import Interrupted
 from pipeline.gates.merging import merge_gate, ready_to_merge
+from pipeline.phases.target import behind_a_rewrite
 from pipeline.ports import Behind, Enqueued, Forge, Merged, NotMerged, PullState
 from pipeline.requests.commands import Sender
 from pipeline.requests.decide import stop_runs
@@ -21,6 +22,7 @@ from pipeline.store.editing import Edit
 from pipeline.store.jobs import Lease
 
 _PAUSED = "Approved; the merge waits while the operator has Fixbox paused."
+_REWRITTEN = "Approved, but a merge would bring back commits that its target has lost, so it waits."
 _WAS_MERGED = "The pull request was merged."
 
 
@@ -45,12 +47,18 @@ def follow_review(services: Services, change: Change, lease: Lease) -> None:
         change, runs = edit.change, edit.runs()
     if not (reviews and (gate := merge_gate(change))):
         return
-    forge.show_gate(pull.head, gate)
-    ready = ready_to_merge(change, runs)
+    rewritten = behind_a_rewrite(forge, change, runs, pull) if gate.passed else None
+    if not rewritten:
+        forge.show_gate(pull.head, gate)
+    ready = not rewritten and ready_to_merge(change, runs)
     if change.enqueued and (store.facts.paused or not ready) and forge.dequeue(change):
         with store.edit(change.id, lease) as edit:
             edit.save_change(replace(edit.change, enqueued=None))
-    if ready:
+    if rewritten:
+        with store.edit(change.id, lease) as edit:
+            _rebase_first(edit, pull.head, rewritten.tip)
+            _say_why_not(edit, _REWRITTEN)
+    elif ready:
         _merge(services, lease, forge, change, pull)
     elif change.pull or change.approvals:  # otherwise the reason says what voided the approvals
         with store.edit(change.id, lease) as edit:

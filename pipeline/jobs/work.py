@@ -17,6 +17,7 @@ from pipeline.phases.kinds import kind_of
 from pipeline.phases.outcomes import Hold, Move, PhaseOutcome, Published, Stop, Verified, no_change
 from pipeline.phases.prepare import prepare
 from pipeline.phases.prove import prove_and_publish
+from pipeline.phases.target import take_up
 from pipeline.phases.verify import prove_only
 from pipeline.runs.identifiers import now
 from pipeline.runs.states import HELD, UNFINISHED, WORKING, State
@@ -76,7 +77,8 @@ def work(services: Services, lease: Lease) -> float | None:
 
 def _run_phases(active: ActiveRun) -> None:
     try:
-        active.fetch_commits()
+        if outcome := take_up(active):
+            _apply(active, outcome)
         while active.run.state in WORKING:
             name, phase = _PHASES[active.run.state]
             active.begin(name)

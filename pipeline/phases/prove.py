@@ -12,6 +12,7 @@ from pipeline.phases.publish import already_pushed, publish
 from pipeline.phases.relock import update_locks
 from pipeline.phases.screen import ask_for_a_stronger_proof, try_again
 from pipeline.phases.steering import steer
+from pipeline.phases.target import if_rewritten
 from pipeline.proof.prove import prove
 from pipeline.runs.evidence import Verdict
 from pipeline.runs.states import State
@@ -41,7 +42,7 @@ def prove_and_publish(active: ActiveRun) -> PhaseOutcome:
 
 
 def _why_not_yet(active: ActiveRun, tree: str) -> PhaseOutcome | None:
-    if outcome := objection(active) or steer(active):
+    if outcome := objection(active) or steer(active) or if_rewritten(active):
         return outcome
     if reason := _why_cannot_push(active, tree):
         return Stop(NoChange(reason=reason, offered=True))

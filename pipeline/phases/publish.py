@@ -3,13 +3,18 @@
 from dataclasses import replace
 from functools import partial
 
+from pipeline.errors import FixboxError, TryLater
 from pipeline.gates.receipts import KEYS_TOPIC, SigningKey, statement
 from pipeline.gates.steering import can_join
 from pipeline.git.mirror import BranchMoved, PushRefused
+from pipeline.git.names import branch_ref
+from pipeline.git.remote import WorkflowRefused
 from pipeline.phases.active_run import ActiveRun
 from pipeline.phases.describing import commit_message, title
 from pipeline.phases.kinds import kind_of
 from pipeline.phases.outcomes import Move, PhaseOutcome, Published
+from pipeline.phases.prepare import branch_with_room
+from pipeline.phases.target import follow_target, is_rewritten, leave_removed_base, start_over, target_tip
 from pipeline.ports import Proposal
 from pipeline.runs.change import PullLink
 from pipeline.runs.identifiers import now
@@ -27,24 +32,56 @@ def publish(active: ActiveRun, tree: str, *, pushed: bool) -> PhaseOutcome:
             _push(active, tree)
         except InstructionWaits:
             return Move(State.PROVING)
-        except PushRefused:
+        except PushRefused as refusal:
             active.save(replace(active.run, commit=None))  # or the merge gate would guard one that never came
+            if outcome := _under_another_name(active) or _on_newer_workflows(active, refusal):
+                return outcome
             raise
         except BranchMoved:
             if active.commits.branch_head is None:
                 raise
-            active.progress("Someone pushed to the branch meanwhile, so the patch goes on top of their work.")
-            with active.edit() as edit:
-                edit.detach(active.run, "setup_patch")
-                edit.detach(active.run, "weak_patch")
-            active.run = replace(active.run, commit=None)
-            return Move(State.PREPARING)
+            why = "Someone pushed to the branch meanwhile, so the patch goes on top of their work."
+            return start_over(active, why)
     assert active.run.commit
+    if outcome := _withdrawn(active):
+        return outcome
     active.run = replace(active.run, commit=replace(active.run.commit, pushed=True))
     pull = active.change.pull or _open_pull(active, tree)
     digest = active.mirror.digest(active.commits.fork_point, tree)
     same_heads = kind_of(active.run).heads_that_stay_approved(active, digest)
     return Published(pull, sign_receipt(active, tree), digest, same_heads)
+
+
+def _under_another_name(active: ActiveRun) -> Move | None:
+    """A branch that is in the way of ours may have been made while the fixer worked."""
+    wanted = active.change.branch_name
+    if active.commits.branch_head or (branch := branch_with_room(active, wanted)) == wanted:
+        return None
+    with active.edit() as edit:
+        edit.save_change(replace(edit.change, branch=branch))
+    return Move(State.PROVING)
+
+
+def _on_newer_workflows(active: ActiveRun, refusal: PushRefused) -> Move | None:
+    """A workflow that the target has changed since counts as the pusher's own work, and is refused."""
+    point = active.commits.fork_point
+    if (tip := target_tip(active)) in (None, point) or (active.commits.branch_head == active.base):
+        return None
+    assert tip
+    changed = active.mirror.changed_entries(point, tip)
+    if not (isinstance(refusal, WorkflowRefused) or active.forge.why_cannot_push(changed)):
+        return None
+    changes = f"{active.change.target} has changed its workflows meanwhile"
+    return start_over(active, f"{changes}, so the patch moves to its newest commit and is proved there.")
+
+
+def _withdrawn(active: ActiveRun) -> Move | None:
+    """Takes a new branch back if its base was removed during the push, or before a retry of what follows."""
+    if active.commits.branch_head or not is_rewritten(active):
+        return None
+    remote = active.forge.branch_remote(write=True)
+    active.mirror.push(remote, None, active.change.branch_name, expected=active.run.head)
+    return leave_removed_base(active)
 
 
 def already_pushed(active: ActiveRun) -> bool:
@@ -54,7 +91,7 @@ def already_pushed(active: ActiveRun) -> bool:
     remote = active.forge.branch_remote(write=False)
     if mirror.remote_head(remote, active.change.branch_name) is None:
         return False
-    head = mirror.fetch(remote, f"refs/heads/{active.change.branch_name}")
+    head = mirror.fetch(remote, branch_ref(active.change.branch_name))
     return mirror.has(ours) and mirror.is_ancestor(ours, head)
 
 
@@ -91,7 +128,13 @@ def _open_pull(active: ActiveRun, tree: str) -> PullLink | None:
     proposal = Proposal(
         run, active.change, title(active, tree), active.policy, active.services.run_url(run.id)
     )
-    if (opened := active.forge.open_pull(proposal)) is None:
+    try:
+        opened = active.forge.open_pull(proposal)
+    except FixboxError as error:
+        if isinstance(error, TryLater) or follow_target(active) == proposal.change.target:
+            raise
+        return _open_pull(active, tree)  # the target was renamed this very moment
+    if opened is None:
         return None
     link, state = opened
     if not state.is_open:

@@ -51,7 +51,7 @@ def _trees_with_good_locks(active: ActiveRun) -> list[str]:
     """What is approved so far, and for a rebase, what git merged by itself."""
     trees, head = [active.setup_source()], active.commits.branch_head
     if head and kind_of(active.run).remakes_the_change:
-        trees.append(active.mirror.merge(active.base, head).tree)
+        trees.append(active.mirror.merge(active.base, head, since=active.commits.replayed_from).tree)
     return trees
 
 

@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from pipeline.environment.stack import Stacks
-from pipeline.git.command import run_git
 from pipeline.git.mirror import SUBMODULE, Mirror
 from pipeline.proof.assertions import EXAMPLES, TOP, Routine, routines
 from pipeline.proof.findings import Edits, RoutineEdit, names
@@ -205,7 +204,7 @@ class _RoutineEdits:
         if not wanted:
             return []
         patterns = [option for name in wanted for option in ("-e", name)]
-        found = run_git(self.mirror.path, ["grep", "-lzIwF", *patterns, self.tree], ok=(0, 1)).stdout
+        found = self.mirror.run(["grep", "-lzIwF", *patterns, self.tree], ok=(0, 1)).stdout
         return [path.partition(":")[2] for path in found.decode(errors="replace").split("\0")[:-1]]
 
 

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from pipeline.environment.stack import Stacks
-from pipeline.git.command import run_git
 from pipeline.git.mirror import Mirror, TreeEntry
 from pipeline.proof.layout import is_test_path
 from pipeline.proof.outline import LONGEST_SOURCE, Outline, words_in
@@ -63,7 +62,7 @@ class Mentions:
 
     def _holding(self, pattern: str, besides: str) -> list[str]:
         options = ["grep", "-I", "-l", "-z", "-E", "-e", pattern, self.tree]
-        found = os.fsdecode(run_git(self.mirror.path, options, ok=(0, 1)).stdout).split("\0")
+        found = os.fsdecode(self.mirror.run(options, ok=(0, 1)).stdout).split("\0")
         return sorted({path.partition(":")[2] for path in found} - {besides, ""})
 
     def _sources(self, pattern: str, besides: str) -> Iterator[Outline | None]:

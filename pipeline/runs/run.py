@@ -32,6 +32,8 @@ class Commits:
     """Where the change's branch stood when work began. The push is refused if it has moved since."""
     base_is_merge: bool = False
     """`base` merges `fork_point` into `branch_head`. Fixbox made it, so no remote has it before the push."""
+    replayed_from: str | None = None
+    """The branch stood on this commit, which the target has lost. The work stands on its own lines alone."""
 
 
 @record

@@ -2,7 +2,7 @@
 set -e
 export GIT_DIR={{ folder }}
 mkdir -p $GIT_DIR
-git init --quiet --bare --initial-branch=pinned
+git init --quiet --bare --initial-branch=pinned{{ " --object-format=sha256" if commit | length == 64 else "" }}
 echo {{ commit }} >>$GIT_DIR/shallow
 git index-pack --stdin </tmp/git-dependency.pack
 git update-ref refs/heads/pinned {{ commit }}

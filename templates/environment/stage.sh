@@ -7,6 +7,9 @@ rm -rf $GIT_DIR
 mkdir -p $GIT_DIR/{objects,refs,info}
 echo {{ base }} >$GIT_DIR/HEAD
 printf '[core]\ncheckStat=minimal\ntrustctime=false\nsafecrlf=false\n' >$GIT_DIR/config
+{% if base | length == 64 %}
+printf 'repositoryformatversion=1\n[extensions]\nobjectformat=sha256\n' >>$GIT_DIR/config
+{% endif %}
 echo '* !diff' >$GIT_DIR/info/attributes
 cp -p {{ index }} $GIT_DIR/index
 

@@ -27,7 +27,8 @@ class RepositoryClient:
     def remote(self, write: bool = False) -> Remote:
         """The App's token opens this repository's contents alone. One that can push is always new."""
         token = self._access.token("push" if write else "fetch")
-        return Remote(f"{self._access.settings.github.git_url}/{self._access.full_name}.git", token)
+        url = f"{self._access.settings.github.git_url}/{self._access.full_name}.git"
+        return Remote(url, token, token_may_be_new=token.startswith("ghs_"))
 
     def can_write(self, login: str) -> bool:
         """Asks GitHub now. An outage raises `TryLater`, and any other failure is a no."""

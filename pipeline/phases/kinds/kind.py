@@ -25,8 +25,8 @@ class RunKind:
 
     def prepare(self, active: ActiveRun) -> PhaseOutcome:
         """Called once the run's commits are known."""
-        if (carried := _carried_tree(active)) and active.run.proof:
-            return screen(active, carried)  # finished work, whose branch moved before it could be pushed
+        if (carried := _carried_tree(active)) and (active.run.proof or active.run.patch):
+            return screen(active, carried)  # finished work, whose base moved before it could be pushed
         if outcome := self.without_a_fixer(active):
             return outcome
         baseline(active.environment(), progress=active.progress)
@@ -77,6 +77,6 @@ def _carried_tree(active: ActiveRun) -> str | None:
         with active.edit() as edit:
             for name in ("patch", "setup_patch", "weak_patch", "checkpoint"):
                 edit.detach(active.run, name)
-            work = replace(active.run.work, rejected=None, attempt=0)
+            work = replace(active.run.work, rejected=None, attempt=0, awaits_install=False)
             active.run = edit.save(replace(active.run, work=work, patch=None, proof=None))
         return None

@@ -20,9 +20,10 @@ class RebaseKind(RunKind):
         mirror, target, head = active.mirror, active.change.target, active.commits.branch_head
         if head is None:
             return no_change("Nothing has been published yet, so there is nothing to rebase.")
-        if mirror.is_ancestor(active.base, head):
+        since = active.commits.replayed_from
+        if not since and mirror.is_ancestor(active.base, head):
             return no_change(f"The branch is already up to date with {target}.")
-        merged = mirror.merge(active.base, head)
+        merged = mirror.merge(active.base, head, since=since)
         if merged.tree == mirror.tree(active.base) and not merged.conflicts:
             return no_change(f"{target} already holds all of this change.")
         if merged.conflicts or active.run.request.revises:
@@ -80,7 +81,7 @@ class RebaseKind(RunKind):
         change, mirror, head = active.change, active.mirror, active.commits.branch_head
         if active.run.work.fixer or not head:
             return ()
-        old_base = mirror.merge_base(head, active.base)
+        old_base = active.commits.replayed_from or mirror.merge_base(head, active.base)
         if old_base is None or mirror.digest(old_base, head) != digest:
             return ()
         return (*(change.same_heads if head == change.head else ()), head)

@@ -85,7 +85,7 @@ def _classify(active: ActiveRun) -> Reproduction:
 def _merged_with_target(active: ActiveRun) -> Commits | None:
     """A pull request's CI builds this, and not its branch. None if it is the same, or cannot be built."""
     head, target = active.commits.branch_head, active.change.target
-    if not (head and target):
+    if not (head and target) or active.commits.replayed_from:
         return None
     tip = active.forge.fetch_branch(target, active.check)
     merge = None if active.mirror.is_ancestor(tip, head) else active.merge_into_branch(tip)

@@ -34,8 +34,17 @@ while read -r old new ref; do
   esac
   [ -z "$REFUSE_UNSIGNED" ] || { echo "error: GH013: Commits must have verified signatures." >&2; exit 1; }
   [ -n "$REFUSE_WORKFLOWS" ] || continue
+  if [ -n "$WORKFLOW_CHECK_TIMES_OUT" ]; then
+    echo 'Unable to determine if workflow can be created or updated due to timeout;' \
+      '`workflows` scope may be required.' >&2
+    exit 1
+  fi
   case $new in *[!0]*) ;; *) continue ;; esac
-  file=$(git log -m --format= --name-only "$new" --not --all -- .github/workflows | grep -m1 .) || continue
+  # A workflow file passes only if some branch has that very file now.
+  known=$(for tip in $(git rev-parse --branches); do git ls-tree -r "$tip" -- .github/workflows; done)
+  file=$(git ls-tree -r "$new" -- .github/workflows | grep -vxF -e "$known" | cut -f2 | grep -m1 .) ||
+    file=$(git log --format= --name-only --diff-filter=D $new --not --all -- .github/workflows | grep .) ||
+    continue
   echo "refusing to allow $REFUSE_WORKFLOWS to create or update workflow \`$file\`" \
     "without \`workflows\` permission" >&2
   exit 1
@@ -66,7 +75,7 @@ class Bare:
 
     def branches(self):
         lines = self.git("for-each-ref", "--format=%(refname:strip=2) %(objectname)", "refs/heads")
-        return dict(line.split() for line in lines.splitlines())
+        return dict(line.split(" ") for line in lines.split("\n") if line)
 
     def has(self, sha):
         return self.run("cat-file", "-e", f"{sha}^{{commit}}").returncode == 0

@@ -41,6 +41,9 @@ def serve_git(hub, request, name, endpoint):
         env["REFUSE_UNSIGNED"] = "1"
     if pushing and caller.permissions.get("workflows") != "write":
         env["REFUSE_WORKFLOWS"] = "a GitHub App" if caller.installation else "a Personal Access Token"
+    if endpoint == "git-receive-pack" and repository.workflow_check_timeouts:
+        repository.workflow_check_timeouts -= 1
+        env["WORKFLOW_CHECK_TIMES_OUT"] = "1"
     with hub.lock if pushing else nullcontext():
         output = subprocess.run(["git", "http-backend"], input=request.body, env=env, capture_output=True)
         if endpoint == "git-receive-pack":

@@ -47,6 +47,7 @@ class Repository(Builds):
         self.allows_drafts = True
         self.uploads = {}
         self.after_push = lambda: None
+        self.workflow_check_timeouts = 0
 
     @property
     def owner(self):
@@ -108,6 +109,26 @@ class Repository(Builds):
     @locked
     def delete_branch(self, branch, *, by="maintainer"):
         self.bare.git("update-ref", "-d", f"refs/heads/{branch}")
+        self.refs_moved(by)
+
+    @locked
+    def rename_branch(self, old, new, *, by="maintainer"):
+        """As on GitHub, the default branch and the pull requests into it follow, and git does not."""
+        self.bare.git("update-ref", f"refs/heads/{new}", self.branches[old])
+        self.bare.git("update-ref", "-d", f"refs/heads/{old}")
+        self.renamed[old] = new
+        if self.default_branch == old:
+            self.default_branch = new
+            self.bare.git("symbolic-ref", "HEAD", f"refs/heads/{new}")
+        for pull in self.pulls:
+            if pull.base == old and pull.state == "open":
+                pull.base = new
+        self.refs_moved(by)
+
+    @locked
+    def rewind(self, commit, *, by="maintainer"):
+        """Forces the default branch back to this commit."""
+        self.bare.git("update-ref", f"refs/heads/{self.default_branch}", commit)
         self.refs_moved(by)
 
     @locked
