@@ -1,5 +1,6 @@
 """Handing commands to the dispatcher. Whoever can run `fixbox` on this database is the operator."""
 
+import shlex
 from dataclasses import replace
 
 from pipeline.errors import UsageError
@@ -29,7 +30,7 @@ def start_change(
     verified_pull: PullLink | None = None,
     images: tuple[bytes, ...] = (),
 ) -> Run:
-    require_unpaused(services)
+    require_unpaused(services, repository.name)
     subject = f"{COMMAND_LINE}:{new_id()}"
     draft = Change(
         source=COMMAND_LINE,
@@ -43,6 +44,11 @@ def start_change(
     return command_as_operator(services, Start(draft, replace(request, plan_first=plan), images=images)).run
 
 
-def require_unpaused(services: Services) -> None:
+def require_unpaused(services: Services, repository: str | None = None) -> None:
     if services.store.facts.paused:
         raise UsageError("Fixbox is paused, so nothing was started; run `fixbox resume` first.")
+    if repository and services.store.facts.is_paused(repository):
+        raise UsageError(
+            f"{repository} is paused, so nothing was started; "
+            f"run `fixbox resume --repository {shlex.quote(repository)}` first."
+        )

@@ -7,7 +7,6 @@ import typer
 from cli import options as shared
 from cli.commanding import command_as_operator
 from cli.terminal import err, out, print_json
-from pipeline.config.loading import load_settings
 from pipeline.errors import UsageError
 from pipeline.gates.decisions import Meant
 from pipeline.gates.public import as_json
@@ -17,6 +16,7 @@ from pipeline.runs.reviews import Gate
 from pipeline.runs.run import Run
 from pipeline.runs.states import WORKING, State
 from pipeline.services import Services
+from pipeline.store.location import existing_settings
 from pipeline.wiring import wire
 
 Digest = Annotated[str | None, typer.Option(help="Refuse unless the run still has this digest.")]
@@ -26,7 +26,7 @@ AtGate = Annotated[
 
 
 def _find(run_id: str) -> tuple[Services, Run, Change]:
-    services = wire(load_settings())
+    services = wire(existing_settings())
     return services, *services.store.runs.find(run_id)
 
 

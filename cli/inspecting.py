@@ -11,14 +11,14 @@ from rich.table import Table
 
 from cli import options as shared
 from cli.showing import STATE_STYLES, print_entry, print_run, verdict_text
-from cli.terminal import out, print_diff, print_json, text
-from pipeline.config.loading import load_settings
+from cli.terminal import err, out, print_diff, print_json, text
 from pipeline.errors import UsageError
 from pipeline.gates.public import as_json
 from pipeline.runs.change import Change
 from pipeline.runs.identifiers import now
 from pipeline.runs.run import Run
 from pipeline.runs.states import WORKING, State
+from pipeline.store.location import NoInstallation, existing_settings
 from pipeline.store.store import Store
 
 PAGE = 500
@@ -34,14 +34,13 @@ def runs(
     json: shared.Json = False,
 ) -> None:
     """List runs, newest first."""
-    found = _newest(
-        Store(load_settings()), state or None, repository, limit or (None if json else TABLE_ROWS)
-    )
+    found = _newest(state or None, repository, limit or (None if json else TABLE_ROWS))
     if json:  # written as it is read, so that a long history takes no more memory than a short one
-        print("[", end="")
-        for number, (run, change) in enumerate(found):
-            print("," if number else "", json_module.dumps(as_json(run, change)), sep="\n", end="")
-        print("\n]")
+        opening = "["
+        for run, change in found:
+            print(opening, json_module.dumps(as_json(run, change)), sep="\n", end="")
+            opening = ","
+        print("[\n]" if opening == "[" else "\n]")
         return
     table = Table(box=None, pad_edge=False, header_style="dim")
     for heading, width in (
@@ -72,8 +71,13 @@ def runs(
 
 
 def _newest(
-    store: Store, states: list[State] | None, repository: str | None, limit: int | None
+    states: list[State] | None, repository: str | None, limit: int | None
 ) -> Iterator[tuple[Run, Change]]:
+    try:
+        store = Store(existing_settings())
+    except NoInstallation as missing:  # as on the day it is installed, which is no error
+        err().print(text(missing, "dim"))
+        return
     left, last = limit or sys.maxsize, None
     where = [repository] if repository else None
     while left and (
@@ -99,7 +103,7 @@ def show(
     json: shared.Json = False,
 ) -> None:
     """Show a run: its verdict, tests and diff."""
-    store = Store(load_settings())
+    store = Store(existing_settings())
     run, change = store.runs.find(run_id)
     if json:
         print_json(as_json(run, change))
@@ -120,7 +124,7 @@ def logs(
     ] = False,
 ) -> None:
     """Print a run's timeline: its states, commands, output and decisions."""
-    store, console = Store(load_settings()), out()
+    store, console = Store(existing_settings()), out()
     run, seen = store.runs.find(run_id)[0], 0
     while True:
         working = follow and store.runs.state(run.id) in WORKING

@@ -33,10 +33,13 @@ COMMANDS = {
     "github": (SERVICE, "github_setup:app", "Register the GitHub App."),
     "image": (SERVICE, "image:app", "Build guest images."),
     "deliveries": (SERVICE, "operating:deliveries", "List recent events, and what came of each."),
-    "pause": (SERVICE, "operating:pause", "Stop working and merging. Events are still stored."),
+    "pause": (SERVICE, "operating:pause", "Stop working and merging, everywhere or in one repository."),
     "resume": (SERVICE, "operating:resume", "Go on after a pause."),
     "link": (SERVICE, "operating:link", "Print a secret link to the pages."),
-    "backup": (SERVICE, "operating:backup", "Copy the SQLite database while it is in use."),
+    "audit": (SERVICE, "audit:audit", "List, export or verify the audit trail."),
+    "backup": (SERVICE, "backups:backup", "Copy the SQLite database while it is in use."),
+    "restore": (SERVICE, "backups:restore", "Put a backup in place of the SQLite database."),
+    "move-history": (SERVICE, "backups:move_history", "Move the SQLite database's history to PostgreSQL."),
 }
 
 

@@ -10,11 +10,11 @@ import typer
 
 from cli import options as shared
 from cli.terminal import err, out, print_json, text
-from pipeline.config.loading import load_settings
 from pipeline.errors import UsageError
 from pipeline.gates.receipts import KEYS_TOPIC, BadReceipt, verified
 from pipeline.gates.wording import WEAKLY
 from pipeline.git.local import LocalRepository
+from pipeline.store.location import NoInstallation, existing_settings
 from pipeline.store.store import Store
 
 app = typer.Typer(no_args_is_help=True)
@@ -24,7 +24,7 @@ FILE_LIMIT = 50 * 2**20
 @app.command()
 def show(run_id: shared.RunId) -> None:
     """Print a published or verified run's receipt."""
-    store = Store(load_settings())
+    store = Store(existing_settings())
     run = store.runs.find(run_id)[0]
     if (receipt := store.runs.attachment(run.id, "receipt")) is None:
         raise UsageError(f"Run {run.id} published and verified nothing, so it has no receipt.")
@@ -34,7 +34,7 @@ def show(run_id: shared.RunId) -> None:
 @app.command()
 def keys() -> None:
     """Print the public keys of every worker that has signed a receipt, for `verify --keys` elsewhere."""
-    print_json(Store(load_settings()).facts.all(KEYS_TOPIC))
+    print_json(Store(existing_settings()).facts.all(KEYS_TOPIC))
 
 
 @app.command()
@@ -93,7 +93,10 @@ def _read(file: Path) -> bytes:
 
 def _trusted(file: Path | None) -> dict[str, Any]:
     if file is None:
-        return Store(load_settings()).facts.all(KEYS_TOPIC)
+        try:
+            return Store(existing_settings()).facts.all(KEYS_TOPIC)
+        except NoInstallation:  # no key is trusted, and the refusal says how to give one
+            return {}
     try:
         return dict(json.loads(_read(file)))
     except (TypeError, ValueError):

@@ -1,8 +1,5 @@
 """The runs that the inbox's filters select, and their audit trail, as CSV or JSON. Sent a batch at a time."""
 
-import csv
-import io
-import json
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 
@@ -14,7 +11,9 @@ from pipeline.runs.causes import cause_of
 from pipeline.runs.change import Change
 from pipeline.runs.identifiers import now
 from pipeline.runs.run import Run
-from pipeline.store.listing import audit_trails, list_runs, position
+from pipeline.store.audit import AuditFilter
+from pipeline.store.listing import list_runs, position
+from pipeline.untrusted.tables import Rows, csv_table, json_table
 
 BATCH = 500
 _RUN_COLUMNS = (
@@ -22,9 +21,21 @@ _RUN_COLUMNS = (
     *("cause", "verdict", "strength", "flags", "issue", "ticket", "pull_request", "branch", "commit"),
     *("digest", "approved_by", "published_at", "model", "input_tokens", "output_tokens", "cost_usd"),
 )
-_AUDIT_COLUMNS = ("at", "run", "change", "repository", "title", "state", "text")
-
-Rows = Iterable[Sequence[object]]
+_AUDIT_COLUMNS = (
+    "at",
+    "run",
+    "change",
+    "repository",
+    "title",
+    "state",
+    "text",
+    "id",
+    "action",
+    "actor",
+    "via",
+    "account",
+    "hash",
+)
 
 
 def runs(visit: Visit) -> Response:
@@ -34,11 +45,10 @@ def runs(visit: Visit) -> Response:
 
 def audit(visit: Visit) -> Response:
     def entries(batch: list[tuple[Run, Change]]) -> Rows:
-        trails = audit_trails(visit.services.store.database, [run.id for run, _ in batch])
-        for run, change in batch:
-            about = (run.id, change.id, change.repository.name, change.title)
-            for entry in trails[run.id]:
-                yield _iso(datetime.fromtimestamp(entry.at, UTC)), *about, entry.state, entry.text
+        titles = {run.id: change.title for run, change in batch}
+        for records in visit.services.store.audit.batches(AuditFilter(runs=list(titles))):
+            for record in records:
+                yield [titles[record["run"]] if name == "title" else record[name] for name in _AUDIT_COLUMNS]
 
     return _download(visit, "audit", _AUDIT_COLUMNS, map(entries, _selected(visit)))
 
@@ -75,37 +85,9 @@ def _iso(moment: datetime | None) -> str | None:
 
 
 def _download(visit: Visit, name: str, columns: Sequence[str], batches: Iterable[Rows]) -> Response:
-    formats = {"csv": (_csv, "text/csv"), "json": (_json, "application/json")}
+    formats = {"csv": (csv_table, "text/csv"), "json": (json_table, "application/json")}
     if (suffix := visit.request.path_params["format"]) not in formats:
         raise Problem(404, "no_page")
     write, media_type = formats[suffix]
     headers = {"content-disposition": f'attachment; filename="fixbox-{name}-{now():%Y-%m-%d}.{suffix}"'}
     return StreamingResponse(write(columns, batches), headers=headers, media_type=media_type)
-
-
-def _json(columns: Sequence[str], batches: Iterable[Rows]) -> Iterator[str]:
-    yield "["
-    separator = "\n"
-    for rows in batches:
-        if text := ",\n".join(json.dumps(dict(zip(columns, row, strict=True))) for row in rows):
-            yield separator + text
-            separator = ",\n"
-    yield "\n]\n"
-
-
-def _csv(columns: Sequence[str], batches: Iterable[Rows]) -> Iterator[str]:
-    yield "\ufeff" + ",".join(columns) + "\r\n"  # without the mark, Excel misreads UTF-8
-    for rows in batches:
-        text = io.StringIO()
-        csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(map(_cell, row) for row in rows)
-        yield text.getvalue()
-
-
-def _cell(value: object) -> object:
-    """A spreadsheet would run text that starts like a formula."""
-    if isinstance(value, list):
-        value = "; ".join(value)
-    if not isinstance(value, str):
-        return value
-    is_formula = value.lstrip().startswith(("=", "+", "-", "@")) or value.startswith(("\t", "\r"))
-    return ("'" if is_formula else "") + value.replace("\0", "\ufffd")

@@ -69,7 +69,7 @@ def _queue(visit: Visit) -> dict[str, Any]:
         "in_state": Counter(counts),
         "backlog": Counter(store.jobs.backlog()) if whole else None,
         "in_hand": Counter(held.values()) if whole else None,
-        "workers": store.facts.all("worker"),
+        "workers": store.facts.workers(),
         "silent_before": time.time() - WORKER_SILENT_SECONDS,
     }
 

@@ -16,6 +16,7 @@ _BATCH_SECONDS = 0.01
 """Wake-ups that come closer together than this share a sweep."""
 _LULL_SECONDS = 0.2
 _LONGEST_YIELD_SECONDS = 2
+_CLOCK_SECONDS = 1
 
 
 class Sweeper(threading.Thread):
@@ -24,6 +25,7 @@ class Sweeper(threading.Thread):
         self._services = services
         self._app = app
         self._trouble: str | None = None
+        self._clock_read_at = float("-inf")
 
     def run(self) -> None:
         services = self._services
@@ -49,8 +51,13 @@ class Sweeper(threading.Thread):
 
     def _sweep(self) -> None:
         store = self._services.store
+        if time.monotonic() > self._clock_read_at + _CLOCK_SECONDS:
+            self._clock_read_at = time.monotonic()
+            if count := store.jobs.follow_the_clock():
+                log.warning("The clock has stepped back, so %d jobs were set back with it.", count)
         kinds: list[Kind] = ["delivery", "report", "timer"]
         if not store.facts.paused:
             kinds += LONG_KINDS
-        for job in store.jobs.take_due(kinds, resend_after=self._services.settings.worker.lease_seconds):
+        resend_after = self._services.settings.worker.lease_seconds
+        for job in store.jobs.take_due(kinds, resend_after, store.facts.paused_repositories()):
             wake(self._app, job)

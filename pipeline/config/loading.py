@@ -20,11 +20,12 @@ def home_folder() -> Path:
     return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share").resolve() / "fixbox"
 
 
-def load_settings(overrides: dict[str, Any] | None = None) -> Settings:
+def load_settings(overrides: dict[str, Any] | None = None, *, make_home: bool = True) -> Settings:
     home = home_folder()
     file = home / "config.toml"
     try:
-        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if make_home:
+            home.mkdir(mode=0o700, parents=True, exist_ok=True)
         written = read_toml(file.read_bytes(), str(file)) if file.exists() else {}
     except OSError as error:
         raise UsageError(

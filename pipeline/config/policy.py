@@ -59,14 +59,19 @@ class Commands(Section):
     """Whatever is left unset is detected."""
 
     setup: str | None = None
+    """The command that installs dependencies. Unset, it is detected; `""` turns it off."""
     build: str | None = None
+    """The command that runs offline before every test run. Unset, it is detected; `""` turns it off."""
     test: str | None = None
+    """The command that runs the tests. Unset, it is detected."""
     report: str | None = None
     """A JUnit or TAP file (or glob) that `test` writes."""
     autofix: Strings = ()
+    """Commands that tidy a patch before its proof. Unset, they come from the workflows."""
     lint: Strings = ()
+    """Commands that check a patch in its proof. Unset, they come from the workflows."""
     toolchains: dict[str, str] = {}
-    """A version or a range, by tool."""
+    """A version or a range by tool, as in `toolchains.node = "22"`. Unset, the repository's own is used."""
 
     @field_validator("toolchains", mode="before")
     @classmethod
@@ -83,37 +88,52 @@ class Commands(Section):
 
 class Gates(Section):
     plan: Annotated[Literal["on_request", "always"], AnyCase] = "on_request"
+    """`always` holds a plan for every fix. Reviews, repairs and rebases are not planned."""
     publish: Annotated[Literal["flagged", "always"], AnyCase] = "flagged"
+    """`always` holds every patch before it is pushed, and not only a flagged or untested one."""
     approvals: PositiveInt = 1
+    """How many approvals the merge gate needs."""
     requester_may_approve: bool = False
+    """Whether the requester's approval counts at the merge gate, as a team of one needs."""
     merge: bool = False
-    """Whether Fixbox merges once the merge gate is passed."""
+    """Whether Fixbox merges its own pull requests once the merge gate is passed."""
     expire_hours: PositiveFloat = 7 * 24
+    """How long a plan or patch waits before it is closed. Pull requests do not expire."""
 
 
 class Budgets(Section):
     run_usd: PositiveFloat = 5
+    """What one run may spend on the model."""
     day_usd: PositiveFloat = 50
+    """What one repository may spend in a UTC day."""
     run_tokens: PositiveInt = 3_000_000
-    """The token caps stand in for the money caps where a model's price is unknown."""
+    """Stands in for `run_usd` where the model's price is unknown."""
     day_tokens: PositiveInt = 30_000_000
+    """Stands in for `day_usd` where the model's price is unknown."""
     steps: PositiveInt = 100
+    """The most model calls in one run."""
     attempts: PositiveInt = 3
+    """The most patches tried in one run."""
     runs_per_subject_hour: PositiveInt = 10
+    """Past it, a request on that issue or pull request is refused. Only the operator sets it."""
     runs_per_repository_hour: PositiveInt = 60
+    """Past it, a repository's runs wait their turn. Only the operator sets it."""
 
 
 class Healing(Section):
     """Red builds on Fixbox's own pull requests are repaired unless `rounds` is 0; others opt in."""
 
     pull_requests: bool = False
+    """Whether red builds on people's pull requests are repaired too, forks excepted."""
     default_branch: bool = False
+    """Whether a red default branch is repaired, by a pull request."""
     rounds: NonNegativeInt = 3
+    """The most repairs of one pull request. 0 turns repairs off, on Fixbox's own pull requests too."""
 
 
 class Verify(Section):
     pull_requests: Annotated[Literal["on_request", "always"], AnyCase] = "on_request"
-    """`always` runs strangers' code unasked, so it is the operator's to grant."""
+    """`always` verifies every pull request, so it runs strangers' code. Only the operator turns it on."""
 
 
 class RepositoryFile(Commands):
@@ -122,17 +142,23 @@ class RepositoryFile(Commands):
     follow_ci: bool = True
     """Whether the repository's workflows fill in what these settings leave unset."""
     projects: dict[str, Commands] = {}
-    """A monorepo's projects, by path."""
+    """A monorepo's projects by path, each with its own commands and toolchains."""
     protected_paths: Strings = ()
+    """More gitignore patterns that raise `protected_path`. One that could match nothing is refused."""
     commit_format: str = "{title}"
+    """The commit's subject and the pull request's title. It may also use `{change}` and `{ticket}`."""
     branch_format: str = "fixbox/{change}"
+    """The branch's name. `{change}` starts with the ticket's key, if there is one."""
     sign_off: bool = False
+    """Whether commits get `Signed-off-by`, in the name of their author, which is the App."""
     sign_commits: bool = False
-    """Without it, commits are signed only where the forge says that a rule requires it."""
+    """Whether commits are signed even where no ruleset requires it."""
     draft_pull_requests: bool = False
+    """Whether pull requests open as drafts. A draft is not merged until a person marks it ready."""
     pull_request_labels: Strings = ()
+    """Labels for each new pull request."""
     reviewers: Strings = ()
-    """Asked for a review where CODEOWNERS names nobody."""
+    """Logins or `ORG/TEAM`, asked for a review where CODEOWNERS names nobody."""
     gates: Gates = Gates()
     budgets: Budgets = Budgets()
     healing: Healing = Healing()
@@ -163,9 +189,11 @@ class Policy(RepositoryFile):
     """What holds for one repository. The keys added here are the operator's alone."""
 
     image: str | None = None
+    """The guest image, from `sandbox.images`. Unset, it is the one named `default`."""
     git_dependencies: Strings = ()
     """URL globs of the repositories that submodules and pinned git dependencies may come from."""
     ticket_text_in_public: bool = False
+    """Whether a ticket's title and the fixer's summary may appear in a public repository."""
 
     _commit: str | None = PrivateAttr(None)
 

@@ -35,11 +35,11 @@ _KEPT = 20
 def check_as_asked(services: Services, lease: Lease) -> float | None:
     if (asked := services.store.checks.asked().get(lease.job.subject)) is None:
         return None
-    if services.store.facts.paused:
+    if services.store.facts.is_paused(asked.name):
         return services.settings.worker.sweep_seconds
 
     def go_on() -> None:
-        if services.stopping.is_set() or lease.lost.is_set() or services.store.facts.paused:
+        if services.stopping.is_set() or lease.lost.is_set() or services.store.facts.is_paused(asked.name):
             raise Interrupted("The worker is stopping, is paused, or has lost its lease.")
 
     forge = services.open_forge(asked, Options())

@@ -18,6 +18,7 @@ from pipeline.runs.run import has_pushed, last_request
 from pipeline.runs.states import UNFINISHED, State
 from pipeline.runs.status import Ended, InReview, closed
 from pipeline.services import Services
+from pipeline.store.audit import Action
 from pipeline.store.editing import Edit
 from pipeline.store.jobs import Lease
 
@@ -51,7 +52,8 @@ def follow_review(services: Services, change: Change, lease: Lease) -> None:
     if not rewritten:
         forge.show_gate(pull.head, gate)
     ready = not rewritten and ready_to_merge(change, runs)
-    if change.enqueued and (store.facts.paused or not ready) and forge.dequeue(change):
+    paused = store.facts.is_paused(change.repository.name)
+    if change.enqueued and (paused or not ready) and forge.dequeue(change):
         with store.edit(change.id, lease) as edit:
             edit.save_change(replace(edit.change, enqueued=None))
     if rewritten:
@@ -73,11 +75,11 @@ def _merge(services: Services, lease: Lease, forge: Forge, change: Change, pull:
             gate, runs = merge_gate(edit.change), edit.runs()
             if not (gate and ready_to_merge(edit.change, runs)):
                 raise Interrupted("Someone has asked for more since the gate was read.")
-            edit.note(
-                last_request(runs), "audit", f"Merging {pull.head}, approved by {', '.join(gate.approvers)}."
-            )
+            said = f"Merging {pull.head}, approved by {', '.join(gate.approvers)}."
+            edit.audit(last_request(runs), Action.MERGE, said)
 
-    result = NotMerged(_PAUSED) if store.facts.paused else forge.merge(change, pull, confirm)
+    paused = store.facts.is_paused(change.repository.name)
+    result = NotMerged(_PAUSED) if paused else forge.merge(change, pull, confirm)
     with store.edit(change.id, lease) as edit:
         match result:
             case Merged():

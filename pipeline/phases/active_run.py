@@ -177,7 +177,7 @@ class ActiveRun:
         with suppress(StoreUnavailable):
             if store.runs.state(self.run.id) is not self.run.state:
                 raise Interrupted("The run was cancelled.")
-            if store.facts.paused:
+            if store.facts.is_paused(self.change.repository.name):
                 raise Interrupted("The operator has paused Fixbox.")
 
     def seconds_left(self) -> float:

@@ -17,6 +17,7 @@ from pipeline.runs.run import Run, last_request
 from pipeline.runs.states import HELD, UNFINISHED, State
 from pipeline.runs.status import OnHold, Working, cancelled, closed
 from pipeline.services import Services
+from pipeline.store.audit import Action
 from pipeline.store.editing import Edit
 from pipeline.untrusted.incoming import clean_plain
 
@@ -54,7 +55,10 @@ def _remember(edit: Edit, sender: Sender, run: Run) -> Run:
 def approve_held(edit: Edit, sender: Sender, run: Run) -> Done:
     assert isinstance(run.status, OnHold) and run.gate and run.digest
     holds = run.status.holds
-    edit.note(run, "audit", f"{sender.name} approved {decisions.what_is_held(run)} {run.digest}.")
+    action = Action.APPROVE_PLAN if run.gate is Gate.PLAN else Action.APPROVE_PUBLISH
+    edit.audit(
+        run, action, f"{sender.name} approved {decisions.what_is_held(run)} {run.digest}.", sender.name
+    )
     approval = Approval(gate=run.gate, by=sender.name, digest=run.digest, at=now())
     run = replace(run, approvals=(*run.approvals, approval))
     if run.gate is Gate.PLAN:
@@ -89,7 +93,7 @@ def approve_merge(edit: Edit, sender: Sender, run: Run, rules: MergeRules) -> Do
     outsiders = tuple(person for person in known.outsiders if person != sender.name)
     reviews = replace(known, rules=rules, outsiders=outsiders)
     edit.save_change(replace(change, approvals=(*change.approvals, approval), reviews=reviews))
-    edit.note(run, "audit", f"{sender.name} approved {run.head} for merging.")
+    edit.audit(run, Action.APPROVE_MERGE, f"{sender.name} approved {run.head} for merging.", sender.name)
     edit.schedule("report")
     return Done(run, f"Approved run {run.id}.")
 
@@ -101,7 +105,7 @@ def reject(edit: Edit, sender: Sender, run: Run) -> Done:
         if edit.change.pull:
             edit.save_change(replace(edit.change, state="closed", closing_pull=True))
         stop_runs(edit, f"{sender.name} rejected the change.")
-    edit.note(run, "audit", f"{sender.name} rejected this run.")
+    edit.audit(run, Action.REJECT, f"{sender.name} rejected this run.", sender.name)
     return Done(
         edit.move(run, closed(f"{sender.name} rejected it.", by=sender.name)), f"Rejected run {run.id}."
     )
@@ -133,7 +137,7 @@ def request_changes(
         request = replace(
             run.request, by=sender.name, automatic=False, revises=run.id, plan_first=run.gate is Gate.PLAN
         )
-    edit.note(run, "audit", f"{sender.name} asked for changes.")
+    edit.audit(run, Action.REQUEST_CHANGES, f"{sender.name} asked for changes.", sender.name)
     request = replace(request, instructions=wanted.text, dropped=(*request.dropped, *wanted.dropped))
     return started(add_run(edit, sender, request, turn))
 
@@ -144,7 +148,7 @@ def block_merge_without_a_run(services: Services, sender: Sender, command: Reque
         if (run := _waiting_run(services, edit, sender, command.meant)).gate is not Gate.MERGE:
             return ""
         _object(edit, sender, run)
-        edit.note(run, "audit", f"{sender.name} asked for changes.")
+        edit.audit(run, Action.REQUEST_CHANGES, f"{sender.name} asked for changes.", sender.name)
         edit.schedule("report")
     return " Meanwhile your request blocks the merge."
 
@@ -164,7 +168,7 @@ def cancel(edit: Edit, sender: Sender, named: str | None) -> Done:
         raise Refusal(late)
     for run in unfinished:
         if run not in spared:
-            edit.note(run, "audit", f"{sender.name} cancelled this run.")
+            edit.audit(run, Action.CANCEL, f"{sender.name} cancelled this run.", sender.name)
             stopped = edit.move(
                 _remember(edit, sender, run), cancelled(f"{sender.name} cancelled it.", by=sender.name)
             )

@@ -6,6 +6,7 @@ from pipeline.gates.merging import dismissible
 from pipeline.requests.commands import Dismiss, Done, Refusal, Sender, Stale
 from pipeline.runs.reviews import Opinion
 from pipeline.runs.states import State
+from pipeline.store.audit import Action
 from pipeline.store.editing import Edit
 
 
@@ -22,6 +23,7 @@ def dismiss(edit: Edit, sender: Sender, command: Dismiss) -> Done:
         raise Refusal("Say why the request no longer holds.")
     dismissal = Opinion(by=whose, says="dismissed", head=run.head, at=sender.at)
     edit.save_change(replace(change, objections=(*change.objections, dismissal)))
-    edit.note(run, "audit", f"{sender.name} dismissed {whose}'s request for changes: {command.reason}")
+    said = f"{sender.name} dismissed {whose}'s request for changes: {command.reason}"
+    edit.audit(run, Action.DISMISS, said, sender.name)
     edit.schedule("report")
     return Done(edit.save(replace(run, decided_by=(*run.decided_by, sender.cause))), "Dismissed.")

@@ -23,6 +23,8 @@ def polling_since(facts: Facts, name: str, *, overlap: float, kept_days: float) 
     """
     start_cursor(facts, name)
     began, cursor = time.time(), facts.get(_TOPIC, name)
+    if (step := cursor["last"] - began) > 0:  # the clock has stepped back, by at least this much
+        cursor = {name: min(moment, began - step) for name, moment in cursor.items()}
     since = max(cursor["first"], cursor["last"] - overlap, began - kept_days * 24 * 3600)
     yield datetime.fromtimestamp(since, UTC)
     facts.put(_TOPIC, name, {**cursor, "last": began})

@@ -4,9 +4,11 @@ import threading
 import weakref
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import (
+    URL,
     ColumnElement,
     Connection,
     Double,
@@ -31,17 +33,27 @@ class StoreUnavailable(TryLater):
 
 
 class Database:
-    def __init__(self, address: str) -> None:
+    def __init__(self, address: str | Path, *, read_only: bool = False) -> None:
+        """`address` is a URL, or an SQLite file, whose name may hold what a URL would misread."""
         try:
-            url = make_url(address)
+            url = (
+                URL.create("sqlite", database=str(address))
+                if isinstance(address, Path)
+                else make_url(address)
+            )
         except (ArgumentError, ValueError):
             url = None
         if url is None or url.get_backend_name() not in ("sqlite", "postgresql", "postgres"):
             raise UsageError("`database_url` must start with sqlite:/// or postgresql://; correct it.")
         self.is_sqlite = url.get_backend_name() == "sqlite"
-        self.name = url.render_as_string(hide_password=True)
+        self.file = Path(url.database or "").absolute() if self.is_sqlite else None
+        self.name = (
+            f"sqlite:///{url.database}" if self.is_sqlite else url.render_as_string(hide_password=True)
+        )
         self._writer: AbstractContextManager[object]
-        if self.is_sqlite:
+        if self.file:
+            if read_only:
+                url = url.set(database=self.file.as_uri(), query={"mode": "ro", "uri": "true"})
             self.engine = create_engine(url, max_overflow=-1, hide_parameters=True)
             event.listen(self.engine, "connect", _tune_sqlite)
             # SQLite makes a waiting writer sleep and poll; our own threads queue here instead.
@@ -85,7 +97,9 @@ class Database:
                     f"The database {self.name} is not usable ({cause}); check that it is up and has space."
                 ) from error
             if type(error) is DatabaseError:
-                raise FixboxError(f"The database {self.name} is damaged ({cause}); restore it.") from error
+                raise FixboxError(
+                    f"The database {self.name} is damaged ({cause}); restore it from a backup."
+                ) from error
             raise
 
     @contextmanager
@@ -97,9 +111,14 @@ class Database:
             connection.commit()
 
 
+def sqlite_url(file: Path) -> str:
+    """For `database_url`, whatever the file's name holds."""
+    return URL.create("sqlite", database=str(file)).render_as_string()
+
+
 def _tune_sqlite(connection: Any, _record: object) -> None:
     connection.isolation_level = None  # `write` begins its own transactions
-    for pragma in ("busy_timeout=8000", "synchronous=FULL", "foreign_keys=ON"):
+    for pragma in ("busy_timeout=8000", "synchronous=FULL", "foreign_keys=ON", "cache_size=-512"):
         connection.execute(f"PRAGMA {pragma}")
 
 

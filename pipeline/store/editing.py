@@ -4,29 +4,40 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, Literal
 
-from sqlalchemy import Connection, delete, insert, select, update
+from sqlalchemy import Connection, delete, func, insert, select, update
 
 from pipeline.errors import Interrupted, UsageError
-from pipeline.runs.change import Change
+from pipeline.runs.change import COMMAND_LINE, Change
 from pipeline.runs.run import Run
 from pipeline.runs.states import UNFINISHED, WORKING, State, can_move
 from pipeline.runs.status import Status
+from pipeline.store.acting import own_account
+from pipeline.store.audit import Act, Action, append_acts, lasting_reason
 from pipeline.store.database import Database, storable
+from pipeline.store.facts import carry_pause
 from pipeline.store.jobs import Job, Jobs, Lease
 from pipeline.store.records import AttachmentName, EntryKind, change_record, read_change, read_run, run_record
+from pipeline.store.spending import Ledger, outlay_between
 from pipeline.store.summaries import change_summary, summary_row
-from pipeline.store.tables import attachments, changes, runs, summaries, timeline
+from pipeline.store.tables import attachments, changes, runs, spending, summaries, timeline
 
 
 class Edit:
-    def __init__(self, connection: Connection, jobs: Jobs, change: Change, lease: Lease | None) -> None:
+    def __init__(
+        self, connection: Connection, jobs: Jobs, ledger: Ledger, change: Change, lease: Lease | None
+    ) -> None:
+        self._ledger = ledger
         self._connection = connection
         self._jobs = jobs
         self._lease = lease
         self.change = change
+        self.via: str | None = None
+        """The front end whose command this edit carries out."""
+        self.acts: list[Act] = []
+        """For the audit trail, which takes them as the transaction ends."""
 
     def runs(self) -> list[Run]:
         query = select(runs.c.record).where(runs.c.change == self.change.id).order_by(runs.c.created_at)
@@ -47,11 +58,14 @@ class Edit:
         row = {"id": run.id, "change": run.change, "trigger": trigger, **_run_row(run)}
         self._connection.execute(insert(runs).values(repository=self.change.repository.name, **row))
         self._connection.execute(insert(summaries), summary_row(run, self.change))
-        self.note(run, "audit", f"Asked for by {run.request.by}.")
+        self.audit(run, Action.REQUEST, f"Asked for by {run.request.by}.", run.request.by)
         self._look_again()
 
     def save(self, run: Run, *, has_spent: bool = False) -> Run:
-        """`has_spent` counts the run's usage towards today's budget."""
+        """`has_spent` counts what the run has used since it was last saved towards the budgets."""
+        if has_spent:
+            outlay = outlay_between(self.run(run.id).usage, run.usage)
+            self._ledger.add(self._connection, run.id, self.change.repository.name, outlay)
         spent = {"spent_at": time.time()} if has_spent else {}
         self._connection.execute(update(runs).where(runs.c.id == run.id).values(**_run_row(run), **spent))
         self._summarise(run)
@@ -67,6 +81,7 @@ class Edit:
             raise ValueError(f"a run cannot go from {run.state} to {state}")
         moved = self.save(replace(run, status=status))
         self._add_entry(run, "state", status.reason or "", state)
+        self.acts.append(replace(self._act(run, Action.STATE, lasting_reason(moved)), state=state.value))
         if state not in UNFINISHED:
             self.detach(run, "checkpoint")
         if not (run.state in WORKING and state in WORKING):
@@ -90,12 +105,32 @@ class Edit:
         self._connection.execute(update(changes).where(changes.c.id == before.id), _change_row(change))
         if (name := change.repository.name) != before.repository.name:
             self._connection.execute(update(runs).where(runs.c.change == before.id).values(repository=name))
+            own = spending.c.run.in_(select(runs.c.id).where(runs.c.change == before.id))
+            self._connection.execute(update(spending).where(own).values(repository=name))
+            carry_pause(self._connection, before.repository.name, name)
         if change_summary(change) != change_summary(before):
             for run in self.runs():
                 self._summarise(run)
 
     def note(self, run: Run, kind: EntryKind, text: str) -> None:
-        self._add_entry(run, kind, text, None)
+        if kind == "audit":
+            self.audit(run, Action.NOTE, text)
+        else:
+            self._add_entry(run, kind, text, None)
+
+    def audit(self, run: Run, action: Action, text: str, actor: str | None = None) -> None:
+        """Into the audit trail, and the run's timeline."""
+        act = self._act(run, action, text)
+        if actor:
+            act = replace(act, actor=actor, via=self.via)
+            if self.via == COMMAND_LINE:
+                act = replace(act, account=own_account())
+                text += f" Typed as {act.account}."
+        self.acts.append(act)
+        self._add_entry(run, "audit", text, None)
+
+    def _act(self, run: Run, action: Action, text: str) -> Act:
+        return Act(action, text, repository=self.change.repository.name, change=self.change.id, run=run.id)
 
     def _add_entry(self, run: Run, kind: EntryKind, text: str, state: State | None) -> None:
         entry = {"run": run.id, "at": time.time(), "kind": kind, "text": storable(text)}
@@ -123,9 +158,10 @@ class Edit:
 
 
 class Editor:
-    def __init__(self, database: Database, jobs: Jobs) -> None:
+    def __init__(self, database: Database, jobs: Jobs, ledger: Ledger) -> None:
         self._database = database
         self._jobs = jobs
+        self._ledger = ledger
 
     @contextmanager
     def edit(self, change: str, lease: Lease | None = None) -> Iterator[Edit]:
@@ -136,14 +172,16 @@ class Editor:
                 raise Interrupted("The change has passed its retention time and is gone.")
             if lease:
                 self._jobs.require(connection, lease)
-            yield Edit(connection, self._jobs, read_change(data), lease)
+            yield (edit := Edit(connection, self._jobs, self._ledger, read_change(data), lease))
+            if edit.acts:
+                append_acts(connection, edit.acts)
         self._database.scheduled.set()
 
     @contextmanager
     def open(self, draft: Change) -> Iterator[Edit]:
         """Edit the open change on the draft's subject; if there is none, the draft becomes it."""
-        row = _change_row(draft)
         with self._database.write() as connection:
+            row = _change_row(_as_the_newest(connection, draft))
             data = None
             while data is None:  # the change that we collide with may close before we lock it
                 connection.execute(
@@ -156,11 +194,21 @@ class Editor:
                 )
                 if data is None and connection.scalar(select(changes.c.id).filter_by(id=draft.id)):
                     raise UsageError("The change was closed or merged meanwhile; ask for a new fix.")
-            edit = Edit(connection, self._jobs, read_change(data), None)
+            edit = Edit(connection, self._jobs, self._ledger, read_change(data), None)
             yield edit
             if edit.change.id == draft.id and not edit.runs():
                 connection.execute(delete(changes).where(changes.c.id == draft.id))
+            if edit.acts:
+                append_acts(connection, edit.acts)
         self._database.scheduled.set()
+
+
+def _as_the_newest(connection: Connection, draft: Change) -> Change:
+    """Changes on a subject are told apart by age, and the clock may have stepped back since the last."""
+    latest = connection.scalar(select(func.max(changes.c.created_at)).filter_by(subject=draft.subject))
+    if (behind := (latest or 0) - draft.created_at.timestamp()) <= 0:
+        return draft
+    return replace(draft, created_at=draft.created_at + timedelta(seconds=behind, milliseconds=1))
 
 
 def _seconds(moment: datetime | None) -> float | None:

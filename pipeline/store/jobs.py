@@ -2,15 +2,29 @@
 
 import secrets
 import threading
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from sqlalchemy import ColumnElement, Connection, and_, case, delete, func, or_, select, tuple_, update
+from sqlalchemy import (
+    Column,
+    ColumnElement,
+    Connection,
+    Double,
+    and_,
+    case,
+    delete,
+    func,
+    literal,
+    or_,
+    select,
+    tuple_,
+    update,
+)
 
 from pipeline.errors import Interrupted
 from pipeline.store.database import Database
-from pipeline.store.tables import jobs
+from pipeline.store.tables import facts, jobs
 
 Kind = Literal["delivery", "work", "report", "timer", "check"]
 """A delivery to act on, a change to work or report on, a recurring duty, or a repository to check."""
@@ -18,6 +32,7 @@ LONG_KINDS: tuple[Kind, ...] = ("work", "check")
 
 SHORT_WINDOW = 50
 """Short jobs of a kind that may wait in the broker at once; the rest of a backlog stays here."""
+_SLACK_SECONDS = 1
 
 
 @dataclass(frozen=True)
@@ -36,6 +51,8 @@ class Lease:
     epoch: str
     crashes: int
     """Holders that vanished since the job last made progress."""
+    waited: float = 0
+    """Seconds for which the job had asked to be put off, and was."""
     lost: threading.Event = field(default_factory=threading.Event, compare=False)
 
     @property
@@ -55,11 +72,10 @@ class Jobs:
             kind=job.kind, subject=job.subject, repository=repository, due_at=now
         )
         sooner = case((jobs.c.due_at < now, jobs.c.due_at), else_=now)
-        connection.execute(
-            insert.on_conflict_do_update(
-                index_elements=["kind", "subject"], set_={"due_at": sooner, "asked_again": True}
-            )
-        )
+        again = {"due_at": sooner, "wait_seconds": 0, "asked_again": True}
+        if repository:
+            again["repository"] = repository
+        connection.execute(insert.on_conflict_do_update(index_elements=["kind", "subject"], set_=again))
 
     def ask(self, job: Job) -> None:
         with self._database.write() as connection:
@@ -69,23 +85,53 @@ class Jobs:
     def claim(self, job: Job, holder: str, seconds: float) -> Lease | None:
         now, epoch = self._database.now, secrets.token_hex(8)
         taking = update(jobs).where(job.row, self._free, jobs.c.due_at <= now)
+        taking = taking.values(
+            epoch=epoch,
+            holder=holder,
+            lease_until=now + seconds,
+            lease_seconds=seconds,
+            sent_at=None,
+            asked_again=False,
+            crashes=jobs.c.crashes + case((jobs.c.epoch.is_(None), 0), else_=1),
+        )
         with self._database.write() as connection:
-            row = connection.execute(
-                taking.values(
-                    epoch=epoch,
-                    holder=holder,
-                    lease_until=now + seconds,
-                    sent_at=None,
-                    asked_again=False,
-                    crashes=jobs.c.crashes + case((jobs.c.epoch.is_(None), 0), else_=1),
-                ).returning(jobs.c.crashes)
-            ).first()
+            row = connection.execute(taking.returning(jobs.c.crashes, jobs.c.wait_seconds)).first()
+            if row is None:  # the command line has no sweeper to do this
+                self._set_back(connection, job.row)
         self._database.scheduled.set()  # the repository's next job may now take its turn
-        return Lease(job, epoch, row.crashes) if row else None
+        return Lease(job, epoch, row.crashes, row.wait_seconds) if row else None
+
+    def follow_the_clock(self) -> int:
+        """After the clock steps back, no wait or lease lasts longer than it was meant to.
+
+        Returns how many jobs had to be set back.
+        """
+        ahead = or_(*(column > latest + _SLACK_SECONDS for column, latest in self._latest_times()))
+        with self._database.read() as connection:
+            found = connection.execute(select(func.count()).select_from(jobs).where(ahead)).scalar_one()
+        if found:
+            with self._database.write() as connection:
+                self._set_back(connection)
+        return found
+
+    def _latest_times(self) -> list[tuple[Column[float], ColumnElement[float]]]:
+        """Each time in a row, with the latest that it can be if the clock has only gone forward."""
+        now = self._database.now
+        return [
+            (jobs.c.due_at, now + jobs.c.wait_seconds),
+            (jobs.c.lease_until, now + jobs.c.lease_seconds),
+            (jobs.c.sent_at, now),
+        ]
+
+    def _set_back(self, connection: Connection, *which: ColumnElement[bool]) -> None:
+        for column, latest in self._latest_times():
+            ahead = update(jobs).where(*which, column > latest + _SLACK_SECONDS)
+            connection.execute(ahead.values({column: latest}))
 
     def renew(self, lease: Lease, seconds: float) -> bool:
         with self._database.write() as connection:
-            renewal = update(jobs).where(lease.row).values(lease_until=self._database.now + seconds)
+            until = self._database.now + seconds
+            renewal = update(jobs).where(lease.row).values(lease_until=until, lease_seconds=seconds)
             return connection.execute(renewal).rowcount == 1
 
     def require(self, connection: Connection, lease: Lease) -> None:
@@ -103,7 +149,8 @@ class Jobs:
     def release(self, lease: Lease, *, again_in: float | None = None, failed: bool = False) -> None:
         """With no `again_in` the job is done, unless someone asked for it meanwhile."""
         now = self._database.now
-        due = now + (again_in or 0)
+        asked = literal(float(again_in or 0), Double)
+        wait = asked if failed else case((jobs.c.asked_again, 0.0), else_=asked)
         with self._database.write() as connection:
             if (
                 again_in is None
@@ -120,22 +167,24 @@ class Jobs:
                     sent_at=None,
                     crashes=0,
                     failures=jobs.c.failures + 1 if failed else 0,
-                    due_at=due if failed else case((jobs.c.asked_again, now), else_=due),
+                    due_at=now + wait,
+                    wait_seconds=wait,
                 )
             ).rowcount
             if not held and lease.job.kind == "report":
                 self.schedule(connection, lease.job)  # we may have written stale news over our successor's
         self._database.scheduled.set()
 
-    def take_due(self, kinds: Sequence[Kind], resend_after: float) -> list[Job]:
+    def take_due(self, kinds: Sequence[Kind], resend_after: float, paused: Collection[str] = ()) -> list[Job]:
         """The jobs to wake workers for, marked as sent.
 
         A repository has one run waiting in the broker at most, so repositories take turns.
-        All checks share one turn.
+        All checks share one turn. The runs of `paused` repositories stay where they are.
         """
         now = self._database.now
         waiting = and_(jobs.c.sent_at.is_not(None), jobs.c.sent_at > now - resend_after)
         chosen: list[Job] = []
+        passed_over = {name.lower() for name in paused}
         with self._database.read() as connection:
             for kind in kinds:
                 due = (
@@ -146,6 +195,7 @@ class Jobs:
                 if kind in LONG_KINDS:
                     rows = connection.execute(due).all()
                     busy = {row.repository for row in rows if row.waiting}
+                    busy |= {row.repository for row in rows if row.repository.lower() in passed_over}
                     for row in rows:
                         if row.repository not in busy:
                             busy.add(row.repository)
@@ -200,7 +250,9 @@ class Jobs:
             return connection.execute(query).first() is not None
 
     def delay(self) -> float:
-        """Seconds for which the oldest job that nobody holds has been due."""
+        """Seconds for which the oldest job that nobody holds has been due, outside paused repositories."""
+        paused = func.lower(jobs.c.repository).in_(select(facts.c.name).where(facts.c.topic == "paused"))
+        oldest = select(self._database.now - func.min(jobs.c.due_at))
         with self._database.read() as connection:
-            late = connection.scalar(select(self._database.now - func.min(jobs.c.due_at)).where(self._free))
+            late = connection.scalar(oldest.where(self._free, ~and_(jobs.c.kind == "work", paused)))
         return max(late or 0.0, 0.0)

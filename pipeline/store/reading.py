@@ -12,6 +12,7 @@ from pipeline.runs.run import Run
 from pipeline.runs.states import UNFINISHED, State
 from pipeline.store.database import Database
 from pipeline.store.records import AttachmentName, Entry, read_change, read_entry, read_run
+from pipeline.store.spending import forget_past_months
 from pipeline.store.tables import attachments, changes, runs, timeline
 
 
@@ -60,6 +61,8 @@ class Changes:
 
     def forget_before(self, moment: float) -> None:
         """Remove changes untouched since then, with their runs. What is under way or in review stays."""
+        with self._database.write() as connection:
+            forget_past_months(connection)
         alive = select(runs.c.change).where(runs.c.state.in_([*UNFINISHED, State.IN_REVIEW]))
         old = select(changes.c.id).where(changes.c.updated_at < moment, changes.c.id.not_in(alive))
         while True:  # in small transactions, so that webhooks are not kept waiting

@@ -1,19 +1,23 @@
 """The database, by subject."""
 
 from pipeline.config.settings import Settings
+from pipeline.store.audit import AuditTrail
 from pipeline.store.checks import RepositoryChecks
-from pipeline.store.database import Database
 from pipeline.store.deliveries import Deliveries
 from pipeline.store.editing import Editor
 from pipeline.store.facts import Facts
 from pipeline.store.jobs import Jobs
+from pipeline.store.location import open_database, point_to_misplaced_file
 from pipeline.store.migrations import migrate
 from pipeline.store.reading import Changes, Runs
+from pipeline.store.spending import Ledger
 
 
 class Store:
     def __init__(self, settings: Settings) -> None:
-        self.database = Database(settings.database_url or f"sqlite:///{settings.home / 'fixbox.db'}")
+        if not settings.database_url:
+            point_to_misplaced_file(settings.home)
+        self.database = open_database(settings)
         migrate(self.database, settings.home)
         self.jobs = Jobs(self.database)
         self.deliveries = Deliveries(self.database)
@@ -21,6 +25,8 @@ class Store:
         self.runs = Runs(self.database)
         self.facts = Facts(self.database)
         self.checks = RepositoryChecks(self.facts, self.jobs)
-        editor = Editor(self.database, self.jobs)
+        self.audit = AuditTrail(self.database)
+        self.ledger = Ledger(self.database)
+        editor = Editor(self.database, self.jobs, self.ledger)
         self.edit = editor.edit
         self.open_change = editor.open

@@ -32,6 +32,9 @@ jobs = Table(
     Column("lease_until", Double),
     Column("crashes", Integer, nullable=False, server_default="0"),
     Column("failures", Integer, nullable=False, server_default="0"),
+    # How long the wait and the lease were meant to last, which shows when the clock has stepped back.
+    Column("wait_seconds", Double, nullable=False, server_default="0"),
+    Column("lease_seconds", Double, nullable=False, server_default="0"),
     Index("jobs_by_due", "kind", "due_at"),
 )
 
@@ -96,7 +99,6 @@ runs = Table(
     Column("record", Text, nullable=False),
     Index("runs_by_repository", "repository", "created_at"),
     Index("runs_by_state", "state", "created_at"),
-    Index("runs_by_spending", "repository", "spent_at"),
 )
 
 summaries = Table(
@@ -144,6 +146,28 @@ timeline = Table(
     Column("text", Text, nullable=False),
     Column("state", Text),
     Index("timeline_by_run", "run", "id"),
+)
+
+audit = Table(
+    "audit",
+    metadata,
+    Column("id", Serial, primary_key=True, autoincrement=False),
+    Column("at", Text, nullable=False),
+    Column("action", Text, nullable=False),
+    *(Column(name, Text) for name in ("actor", "via", "account", "repository", "change", "run", "state")),
+    Column("text", Text, nullable=False),
+    Column("hash", Text, nullable=False),
+    Index("audit_by_run", "run"),
+)
+
+spending = Table(
+    "spending",
+    metadata,
+    Column("day", Integer, primary_key=True),
+    Column("run", Text, primary_key=True),
+    Column("repository", Text, nullable=False),
+    Column("usd", Double, nullable=False),
+    Column("unpriced_tokens", BigInteger, nullable=False),
 )
 
 facts = Table(

@@ -9,12 +9,11 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
-from sqlalchemy import text
+from sqlalchemy import inspect, text
 
 from pipeline.config.settings import Settings
 from pipeline.errors import Interrupted, UsageError
 from pipeline.runs.change import Change, Repository
-from pipeline.runs.identifiers import new_id
 from pipeline.runs.request import Request
 from pipeline.runs.run import Run
 from pipeline.runs.states import State
@@ -25,51 +24,43 @@ from pipeline.store.jobs import Job
 from pipeline.store.store import Store
 from pipeline.store.tables import metadata
 from tests.records import status
-from tests.servers import PostgreSQL
+from tests.store.databases import add_run, empty
 from tests.world import Installation
 
 
-@pytest.fixture(scope="module")
-def postgresql():
-    with PostgreSQL() as server:
-        yield server
+def schema(connection):
+    found = inspect(connection)
+    return {
+        table: (
+            {each["name"]: repr(each) for each in found.get_columns(table)},
+            {each["name"]: described(each) for each in found.get_indexes(table)},
+            found.get_pk_constraint(table)["constrained_columns"],
+            found.get_unique_constraints(table),
+            found.get_foreign_keys(table),
+        )
+        for table in metadata.tables
+    }
 
 
-def empty(server):
-    database = Database(server.url)
-    with database.write() as connection:
-        connection.execute(text("DROP SCHEMA public CASCADE; CREATE SCHEMA public"))
-    database.engine.dispose()
-    return server.url
+def described(index):
+    return index | {
+        "dialect_options": {key: str(value) for key, value in index.get("dialect_options", {}).items()}
+    }
 
 
-@pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.full)])
-def url(request, tmp_path):
-    if request.param == "sqlite":
-        return f"sqlite:///{tmp_path}/fixbox.db"
-    return empty(request.getfixturevalue("postgresql"))
-
-
-@pytest.fixture
-def store(url, tmp_path):
-    store = Store(Settings(home=tmp_path, database_url=url))
-    yield store
-    store.database.engine.dispose()
-
-
-def add_run(store, repository="acme/shop", subject=None):
-    where = Repository(forge="github", name=repository)
-    with store.open_change(
-        Change(source="task", repository=where, subject=subject or new_id(), title="é\0")
-    ) as edit:
-        edit.add(run := Run(change=edit.change.id, request=Request(by="maintainer")), new_id())
-    return run
-
-
-def test_the_migrations_build_the_schema_that_the_code_expects(store):
+def test_the_migrations_build_the_schema_that_a_new_database_gets(url, tmp_path):
     assert ScriptDirectory(str(migrations.FOLDER)).get_current_head() == migrations.LATEST
-    with store.database.read() as connection:
+    database = Database(url)
+    with database.write() as connection:
+        migrations.upgrade(connection)
         assert compare_metadata(MigrationContext.configure(connection), metadata) == []
+        migrated = schema(connection)
+        metadata.drop_all(connection)
+        connection.execute(text("DROP TABLE alembic_version"))
+    migrations.migrate(database, tmp_path)
+    with database.read() as connection:
+        assert schema(connection) == migrated
+    database.engine.dispose()
 
 
 def test_processes_that_start_together_migrate_once(url, tmp_path):
