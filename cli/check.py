@@ -1,12 +1,14 @@
 """`fixbox check`: is a repository ready, and what was detected?"""
 
 import os
+from functools import partial
 from typing import Annotated
 
 import typer
 
 from cli import options as shared
 from cli.check_output import print_findings, print_table
+from cli.housekeeping import patiently
 from cli.terminal import err, out, print_json, text
 from pipeline.errors import UsageError
 from pipeline.git.local import LocalRepository
@@ -46,7 +48,7 @@ def check(
     results = []
     for repository in repositories:
         forge = services.open_forge(repository, options)
-        results.append(examine(runtime, forge, progress, strict=alone))
+        results.append(patiently(services.settings, partial(examine, runtime, forge, progress, strict=alone)))
         if setup is None and test is None:  # or it is not what a run would meet
             keep_findings(services, forge, results[-1])
         if not json:

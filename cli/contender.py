@@ -9,6 +9,7 @@ from cli.case_copies import copy_of, with_settings_of
 from cli.cases import Case, Judge
 from cli.commanding import command_as_operator
 from cli.fix import split_report
+from cli.housekeeping import patiently
 from cli.local_run import drive, start_local
 from cli.scores import Result
 from pipeline.fixers.model.endpoint import find_endpoint
@@ -45,11 +46,11 @@ class Contender:
         options = replace(
             self._options, base=case.commit, setup=commands.get("setup"), test=commands.get("test")
         )
-        copy = copy_of(case, self.services.settings)
+        copy = patiently(self.services.settings, lambda: copy_of(case, self.services.settings))
         return self.services.open_forge(Repository(forge="local", name=str(copy.path)), options)
 
     def judge_of(self, case: Case, forge: Forge, progress: Callable[[str], None]) -> Judge:
-        return Judge(case, set_up(self._runtime, forge, progress))
+        return patiently(self.services.settings, lambda: Judge(case, set_up(self._runtime, forge, progress)))
 
     def attempt(self, case: Case, result: Result, progress: Callable[[str], None]) -> Run:
         """Fills in `result` as it goes, so that a run that is cut short still shows its cost."""

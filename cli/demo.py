@@ -29,6 +29,7 @@ from pipeline.errors import FixboxError
 from pipeline.git.command import run_git
 from pipeline.git.comparing import find_range
 from pipeline.git.local import LocalRepository
+from pipeline.git.locks import try_lock
 from pipeline.requests.verifying import read_verification
 from pipeline.runs.change import Options, Repository
 from pipeline.runs.identifiers import new_id
@@ -51,6 +52,7 @@ def demo(
     console, secret = err(), secrets.token_hex(16)
     own = settings_with(Options(sandbox=sandbox, model=model, model_url=model_url))
     repository = _make_repository(own.home / "demo" / f"sample-{new_id()[:6]}")
+    try_lock(repository, shared=True)  # held until we exit, so that it is not pruned
     settings = _demo_settings(own, repository, secret, own.model if model else ModelSettings())
     configure_logs(as_json=False, secrets=settings.secrets(), level=logging.WARNING)
     services = wire(settings)
@@ -80,10 +82,12 @@ def _demo_settings(own: Settings, repository: Path, secret: str, model: ModelSet
     in_service = own.connected or own.task.secret or own.database_url
     return Settings(
         home=own.home,
-        database_url=f"sqlite:///{own.home / 'demo' / 'fixbox.db'}" if in_service else None,
+        database_url=f"sqlite:///{repository}.db" if in_service else None,
         ca_bundle=own.ca_bundle,
         sandbox=own.sandbox,
         caps=own.caps,
+        retention=own.retention,
+        gateway=own.gateway,
         model=model,
         task=TaskSettings(secret=SecretStr(secret), repositories=(glob.escape(str(repository)),)),
     )

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from cli import options as shared
+from cli.housekeeping import patiently
 from cli.terminal import err, text
 from pipeline.jobs.workbench import set_up
 from pipeline.local import LocalForge, locate_local
@@ -37,7 +38,8 @@ def execute(
         if console.is_terminal:
             console.print(text(line, "dim"))
 
-    environment = set_up(make_runtime(settings, service=False), forge, progress, no_setup=no_setup)
+    runtime = make_runtime(settings, service=False)
+    environment = patiently(settings, lambda: set_up(runtime, forge, progress, no_setup=no_setup))
     with environment.open() as workspace:
         line = command[0] if len(command) == 1 else shlex.join(command)
         result = workspace.run(line, timeout=timeout, on_output=_pass_on)

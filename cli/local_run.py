@@ -11,6 +11,7 @@ from contextlib import suppress
 import typer
 
 from cli.commanding import command_as_operator, start_change
+from cli.housekeeping import wait_for_room
 from cli.showing import print_entry, print_run
 from cli.terminal import err, out, print_json, text
 from pipeline.errors import UsageError
@@ -86,6 +87,7 @@ def drive(services: Services, change: str, *, quiet: bool = False) -> tuple[Run,
 
 def _settle(services: Services, change: str) -> None:
     store = services.store
+    wait_for_room(services.settings, services.stopping.wait)
     reclaim_from_the_dead(services)
     services.runtime(store.changes.get(change)).sandboxes.clean_up()
     while not services.stopping.is_set():
@@ -96,6 +98,7 @@ def _settle(services: Services, change: str) -> None:
                 return
         elif not store.jobs.outstanding(change):
             return
+        wait_for_room(services.settings, services.stopping.wait)
         services.stopping.wait(_LOOK_SECONDS)
 
 

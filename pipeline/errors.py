@@ -21,3 +21,14 @@ class TryLater(FixboxError):
 
 class Interrupted(Exception):
     """This worker must let go of its run: it was cancelled, its lease is gone, or we are stopping."""
+
+
+class DiskFull(TryLater):
+    """The disk that holds Fixbox's state has no room. It says nothing about the repository."""
+
+
+class CacheDamaged(TryLater):
+    """A cache was damaged while in use, so what came of it is dropped. The next try builds it again."""
+
+    def __init__(self, what: str) -> None:
+        super().__init__(f"{what} was damaged on this worker's disk while it was in use.")

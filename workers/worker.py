@@ -3,13 +3,17 @@
 import logging
 import threading
 import time
+from contextlib import suppress
 from typing import Any
 
 from celery import Celery
 
+from pipeline.disk import space_at
 from pipeline.errors import FixboxError
 from pipeline.jobs.claim import reclaim_from_the_dead
-from pipeline.jobs.timer import prune_caches, start_timers
+from pipeline.jobs.housekeeping import tidy_home
+from pipeline.jobs.room import LOOK_SECONDS, WAITING, found_room
+from pipeline.jobs.timer import start_timers
 from pipeline.sandbox.selftest import check_promises
 from pipeline.services import Services
 from workers.app import LONG, SHORT, make_app
@@ -31,7 +35,8 @@ class Worker(threading.Thread):
         self.unready: str | None = "The worker is still checking its sandbox."
         self._backend: str | None = None
         self._checked = False
-        self._pruned_at = 0.0
+        self._pruned_at = float("-inf")
+        self._short = False
 
     def run(self) -> None:
         while True:
@@ -41,13 +46,30 @@ class Worker(threading.Thread):
                 self._announce()
                 if self._checked and time.monotonic() - self._pruned_at > PRUNE_SECONDS:
                     self._pruned_at = time.monotonic()
-                    prune_caches(self._services)
+                    tidy_home(self._services.settings)
             except FixboxError as error:
                 log.warning("%s", error)
             except Exception:
                 log.exception("The worker's upkeep failed; it is tried again shortly.")
-            if self._services.stopping.wait(HEARTBEAT_SECONDS):
+            if not self._rest():
                 return
+
+    def _rest(self) -> bool:
+        """Until the next heartbeat, or until the disk fills up or has room again. False once we stop."""
+        until = time.monotonic() + HEARTBEAT_SECONDS
+        while not self._services.stopping.wait(LOOK_SECONDS):
+            if self._disk_has_changed() or time.monotonic() > until:
+                return True
+        return False
+
+    def _disk_has_changed(self) -> bool:
+        """With the database on it, no job can even be taken from a full disk, so space is freed from here."""
+        settings, before = self._services.settings, self._short
+        with suppress(OSError):
+            self._short = not found_room(settings)
+        if self._short != before:
+            log.warning("%s", WAITING if self._short else f"There is room in {settings.home} again.")
+        return self._short != before
 
     def check_sandbox(self) -> None:
         """Raises unless a real guest keeps every promise."""
@@ -94,7 +116,9 @@ class Worker(threading.Thread):
     def _announce(self) -> None:
         services = self._services
         state = {"backend": self._backend, "runs": services.settings.worker.runs, "problem": self.unready}
-        services.store.facts.put("worker", services.name, {**state, "seen_at": time.time()})
+        space = space_at(services.settings.home)
+        disk = {"free_bytes": space.free, "total_bytes": space.total, "short": self._short or space.is_short}
+        services.store.facts.put("worker", services.name, {**state, **disk, "seen_at": time.time()})
 
     def stop(self) -> None:
         """Runs notice within a second, tear their sandboxes down and hand their leases back."""

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from pipeline.environment.cached_sandbox import cached_sandbox
 from pipeline.environment.prepared import Prepared
 from pipeline.environment.workspace import Workspace
 
@@ -20,12 +21,7 @@ class Environment(Prepared):
     @contextmanager
     def open(self) -> Iterator[Workspace]:
         """A fresh sandbox, with no way to the gateway."""
-        with self.sandboxes.start(
-            checkout=self.checkout.data,
-            layer=self.layer.data if self.layer else None,
-            caps=self.policy.caps,
-            image=self.policy.image,
-            toolchains=self.toolchains.layers,
-            check=self.check,
+        with cached_sandbox(
+            self.sandboxes, self.checkout, self.layer, self.toolchains, self.policy, self.check
         ) as sandbox:
             yield Workspace(self, sandbox)

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 
 from pipeline.config.policy import Policy
 from pipeline.config.settings import Settings
-from pipeline.environment.cache import FolderCache, Held, cache_key, prune
+from pipeline.environment.cache import CHECKOUTS, LAYERS, FolderCache, Held, cache_key, prune
+from pipeline.environment.cached_sandbox import cached_sandbox
 from pipeline.environment.checkouts import Checkouts
 from pipeline.environment.ci.trying_linters import with_working_linters
 from pipeline.environment.ci_jobs import CiReader
@@ -52,8 +53,8 @@ class Environments:
         self._read_ci = read_ci
         self._settings = settings
         self._sandboxes = sandboxes
-        self._checkouts = Checkouts(settings.home.absolute() / "checkouts")
-        self._layers = FolderCache(settings.home.absolute() / "layers")
+        self._checkouts = Checkouts(settings.home.absolute() / CHECKOUTS)
+        self._layers = FolderCache(settings.home.absolute() / LAYERS)
         self._toolchains = ToolchainStore(settings)
         self._opened_gateway: Gateway | None = None
 
@@ -114,14 +115,7 @@ class Environments:
                 built = True
                 commit = _as_commit(mirror, setup_from, base) if setup_from else base
                 source = checkout_of(commit)
-                with self._sandboxes.start(
-                    checkout=source.data,
-                    layer=None,
-                    caps=policy.caps,
-                    image=policy.image,
-                    toolchains=toolchains.layers,
-                    check=check,
-                ) as sandbox:
+                with cached_sandbox(self._sandboxes, source, None, toolchains, policy, check) as sandbox:
                     tags_of(mirror, remote, commit, source, check).write_into(sandbox)
                     root = Folder.of(mirror, commit)
                     Installer(
@@ -203,14 +197,7 @@ class Environments:
         toolchains = supplier.supply(recipe, self.stacks, insist=False)
         with (
             tempfile.TemporaryDirectory(prefix="fixbox-relock-") as scratch,
-            self._sandboxes.start(
-                checkout=checkout.data,
-                layer=None,
-                caps=policy.caps,
-                image=policy.image,
-                toolchains=toolchains.layers,
-                check=check,
-            ) as sandbox,
+            cached_sandbox(self._sandboxes, checkout, None, toolchains, policy, check) as sandbox,
         ):
             tags_of(mirror, remote, commit, checkout, check).write_into(sandbox)
             installer = Installer(

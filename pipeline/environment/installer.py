@@ -11,6 +11,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from pipeline.disk import FULL
 from pipeline.environment.activation import activation, offline_variables, setup_variables
 from pipeline.environment.cache import Held
 from pipeline.environment.chosen_toolchains import Toolchains
@@ -23,7 +24,7 @@ from pipeline.environment.recipe import Project, Recipe
 from pipeline.environment.services import install_services
 from pipeline.environment.setup_failure import setup_failure
 from pipeline.environment.stack import Stacks
-from pipeline.errors import FixboxError
+from pipeline.errors import DiskFull, FixboxError
 
 if TYPE_CHECKING:
     from pipeline.environment.gateway.server import Gateway, Session
@@ -129,7 +130,12 @@ class Installer:
                 if changed is not None:
                     self.sandbox.write(f"/workspace/{path}", changed)
             self._session, self._online = session, session.client_env(port) | setup_variables(self.stacks)
-            yield session, port
+            try:
+                yield session, port
+            finally:
+                # Even if setup passed: it may have done without a package, or taken another version.
+                if session.disk_full:
+                    raise DiskFull(FULL)
         self._session, self._online = None, {}
         for path, changed in rewritten.items():
             if changed is not None:

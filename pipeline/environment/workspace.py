@@ -37,6 +37,7 @@ class Workspace:
         self.overrides: dict[str, str] = {}
         self.shown: list[str] = []
         """The files that `show` wrote."""
+        self._last_patch = b""
         self._begin()
 
     def run(
@@ -81,7 +82,12 @@ class Workspace:
         size = _last_words(result)
         if size.isdecimal() and int(size) > MAX_PATCH_BYTES:
             raise BadPatch(f"The patch is over {MAX_PATCH_BYTES >> 20} MB; leave generated files out of it.")
-        return self.sandbox.read(f"{_SCRATCH}-patch", limit=MAX_PATCH_BYTES) or b""
+        patch = self.sandbox.read(f"{_SCRATCH}-patch", limit=MAX_PATCH_BYTES) or b""
+        if patch != self._last_patch:
+            # Damage to the checkout would pass for an edit, and be kept in the run's checkpoint.
+            self.environment.checkout.require_intact()
+            self._last_patch = patch
+        return patch
 
     def left_out(self) -> list[LeftOut]:
         """What has changed since the last reset and is not in the patch."""

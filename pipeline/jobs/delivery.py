@@ -4,6 +4,7 @@ import logging
 
 from pipeline.errors import FixboxError, Interrupted
 from pipeline.jobs.retrying import CRASHES, worth_retrying
+from pipeline.jobs.room import minding_the_disk
 from pipeline.requests.commands import Refusal
 from pipeline.services import Services
 from pipeline.store.jobs import Lease
@@ -21,7 +22,8 @@ def receive(services: Services, lease: Lease) -> None:
         deliveries.settle(delivery.id, "failed", f"Set aside: {CRASHES} workers died acting on it.")
         return
     try:
-        deliveries.settle(delivery.id, "done", services.sources[delivery.source]().act_on(delivery))
+        with minding_the_disk(services.settings):
+            deliveries.settle(delivery.id, "done", services.sources[delivery.source]().act_on(delivery))
     except Refusal as refusal:
         deliveries.settle(delivery.id, "ignored", str(refusal))
     except Interrupted:

@@ -7,6 +7,8 @@ from pipeline.store.jobs import Lease
 
 TRIES = 12
 """With the default first wait, this sits out an outage of about an hour."""
+ATTENDED_TRIES = 4
+"""For a command whose disk keeps filling up, or whose caches keep being damaged."""
 LONGEST_WAIT = 15 * 60
 CRASHES = 5
 """Workers that may die on a job, with no progress between, before it is set aside."""

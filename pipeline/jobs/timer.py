@@ -1,11 +1,13 @@
 """Recurring duties. Each is a job, so one worker of a fleet does it at a time."""
 
-import shutil
+import os
 import time
 
+from pipeline.config.settings import Retention
 from pipeline.jobs.retrying import LONGEST_WAIT
 from pipeline.services import Services
 from pipeline.store.jobs import Job, Lease
+from pipeline.store.store import Store
 
 DAY = 24 * 3600
 RETENTION_SECONDS = 3600
@@ -21,15 +23,15 @@ def start_timers(services: Services) -> None:
 def do_duty(services: Services, lease: Lease) -> float | None:
     duty = lease.job.subject
     if duty == "retention":
-        _forget_the_old(services)
+        _publish_retention(services)
+        forget_the_old(services.store, services.settings.retention)
         return RETENTION_SECONDS
     if duty in services.poll_seconds:
         services.sources[duty]().poll()
     return services.poll_seconds.get(duty)
 
 
-def _forget_the_old(services: Services) -> None:
-    store, retention = services.store, services.settings.retention
+def forget_the_old(store: Store, retention: Retention) -> None:
     store.deliveries.forget_before(time.time() - retention.delivery_days * DAY)
     store.changes.forget_before(time.time() - retention.days * DAY)
     for name, worker in store.facts.all("worker").items():
@@ -37,11 +39,15 @@ def _forget_the_old(services: Services) -> None:
             store.facts.remove("worker", name)
 
 
-def prune_caches(services: Services) -> None:
-    """Every worker has caches of its own, so every worker does this."""
-    retention = services.settings.retention
-    services.runtime(None).environments.prune(retention.cache_mb * 2**20)
-    home = services.settings.home
-    for mirror in (*home.glob("mirrors/*.git"), *home.glob("cases/*.git")):
-        if mirror.stat().st_mtime < time.time() - retention.days * DAY:
-            shutil.rmtree(mirror, ignore_errors=True)
+def longest_retention(services: Services) -> Retention:
+    """For a command, which must not remove what a service with settings of its own would keep."""
+    own, theirs = services.settings.retention, services.store.facts.get("retention", "service") or {}
+    return own.model_copy(update={name: max(getattr(own, name), days) for name, days in theirs.items()})
+
+
+def _publish_retention(services: Services) -> None:
+    settings = services.settings
+    # Otherwise a command reads the same file, and may have read a newer one.
+    apart = settings.database_url or any(name.upper().startswith("FIXBOX_RETENTION") for name in os.environ)
+    days = settings.retention.model_dump(include={"days", "delivery_days"}) if apart else {}
+    services.store.facts.put("retention", "service", days)

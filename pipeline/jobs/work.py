@@ -1,15 +1,17 @@
 """Works on a change's oldest run until it finishes or needs a person. One run of a change works at a time."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import timedelta
 from typing import assert_never
 
-from pipeline.errors import FixboxError, Interrupted, UsageError
+from pipeline.errors import CacheDamaged, DiskFull, FixboxError, Interrupted, UsageError
 from pipeline.gates.notices import reminder_time
 from pipeline.jobs.causes import cause_of_error
-from pipeline.jobs.retrying import CRASHES, worth_retrying
+from pipeline.jobs.retrying import ATTENDED_TRIES, CRASHES, worth_retrying
+from pipeline.jobs.room import WAITING, minding_the_disk, require_room
 from pipeline.phases.active_run import ActiveRun, OutOfTime
 from pipeline.phases.answer import answer
 from pipeline.phases.fix import fix
@@ -36,6 +38,7 @@ from pipeline.runs.status import (
 from pipeline.services import Services
 from pipeline.store.database import StoreUnavailable
 from pipeline.store.jobs import Lease
+from pipeline.store.records import AttachmentName
 from pipeline.telemetry.logs import run_context
 from pipeline.telemetry.sentry import report
 
@@ -77,13 +80,16 @@ def work(services: Services, lease: Lease) -> float | None:
 
 def _run_phases(active: ActiveRun) -> None:
     try:
-        if outcome := take_up(active):
-            _apply(active, outcome)
-        while active.run.state in WORKING:
-            name, phase = _PHASES[active.run.state]
-            active.begin(name)
-            active.check()
-            _apply(active, phase(active))
+        require_room(active.services.settings)
+        with minding_the_disk(active.services.settings):
+            if outcome := take_up(active):
+                _apply(active, outcome)
+            while active.run.state in WORKING:
+                name, phase = _PHASES[active.run.state]
+                active.begin(name)
+                active.check()
+                with _undone_by_damage(active):
+                    _apply(active, phase(active))
     except OutOfTime as spent:
         _apply(
             active, no_change(str(spent)) if kind_of(active.run).pushes else Stop(Failed(reason=str(spent)))
@@ -93,11 +99,36 @@ def _run_phases(active: ActiveRun) -> None:
     except Exception as error:
         if active.services.stopping.is_set():
             raise Interrupted("The signal that stops this worker reached its children too.") from error
-        # Someone is watching a run from the command line, and would rather be told than kept waiting.
-        if not active.change.attended and worth_retrying(active.services, active.lease, error):
-            active.wait_for(f"{error} Fixbox will try again.")
+        if _may_wait(active, error):
+            active.wait_for(WAITING if str(error) == WAITING else f"{error} Fixbox will try again.")
             raise
         _apply(active, Stop(_failure(active, error)))
+
+
+def _may_wait(active: ActiveRun, error: Exception) -> bool:
+    if not active.change.attended:
+        return worth_retrying(active.services, active.lease, error)
+    # Someone is watching, and would rather be told of an outage than kept waiting.
+    return isinstance(error, DiskFull | CacheDamaged) and (
+        not error.counts or active.services.store.jobs.failures(active.lease) + 1 < ATTENDED_TRIES
+    )
+
+
+@contextmanager
+def _undone_by_damage(active: ActiveRun) -> Iterator[None]:
+    """What a fixer saw and did in a damaged sandbox is dropped. What it spent stays on the books."""
+    names: tuple[AttachmentName, ...] = ("checkpoint", "patch") if active.run.state is State.FIXING else ()
+    before = {name: active.attachment(name) for name in names}
+    try:
+        yield
+    except CacheDamaged:
+        with active.edit() as edit:
+            for name, content in before.items():
+                if content is None:
+                    edit.detach(active.run, name)
+                else:
+                    edit.attach(active.run, name, content)
+        raise
 
 
 def _failure(active: ActiveRun, error: Exception) -> Failed:

@@ -39,8 +39,7 @@ def baseline(
     if result.problem:
         _UNFINISHED.setdefault(environment.checkout, {})[name] = result
     else:
-        with suppress(OSError):  # a full disk costs only a later rerun
-            environment.checkout.remember(name, result.model_dump_json(exclude_defaults=True).encode())
+        environment.checkout.remember(name, result.model_dump_json(exclude_defaults=True).encode())
     progress(f"Baseline: {tally(result)}")
     return result
 
@@ -64,12 +63,11 @@ def _run(environment: Environment, tree: str, hanging: Sequence[str] = ()) -> Su
             return run_suite(workspace, hanging=hanging)
         let_compile(workspace)
         result = run_suite(workspace, hanging=hanging)
-        if result.seconds > WORTH_KEEPING and not result.problem:
-            with suppress(OSError):
-                environment.checkout.remember(
-                    f"{_name(environment, tree)}-compiled", collect_compiled(workspace)
-                )
-        return result
+        worth_it = result.seconds > WORTH_KEEPING and not result.problem
+        compiled = collect_compiled(workspace) if worth_it else b""
+    if compiled:  # only now is it known that the sandbox was sound
+        environment.checkout.remember(f"{_name(environment, tree)}-compiled", compiled)
+    return result
 
 
 def tally(result: SuiteResult) -> str:

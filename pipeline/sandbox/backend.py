@@ -9,7 +9,7 @@ from typing import Literal, Protocol
 
 from pipeline.config.sandbox import Caps, SandboxSettings
 from pipeline.sandbox.cell import Cell
-from pipeline.sandbox.folders import build_once, hand_over, open_to_all
+from pipeline.sandbox.folders import build_sealed, hand_over, open_to_all
 from pipeline.sandbox.guest.scratch import CHECKOUT, LAYER
 from pipeline.sandbox.root import PROGRAM, TOOLCHAINS, Root, digest, guest_program
 
@@ -68,15 +68,15 @@ def host_mounts(request: GuestRequest, state: Path, owner: int | None) -> list[t
                 hand_over(folder, owner)
             mounts.append((str(folder), place))
     if request.toolchains:
-        mounts.append((str(_empty_folders(state, sorted(request.toolchains))), TOOLCHAINS))
+        mounts.append((str(empty_folders(state, sorted(request.toolchains))), TOOLCHAINS))
         mounts += [(str(folder), f"{TOOLCHAINS}/{name}") for name, folder in request.toolchains.items()]
     return mounts
 
 
-def _empty_folders(state: Path, names: list[str]) -> Path:
+def empty_folders(state: Path, names: list[str]) -> Path:
     def fill(folder: Path) -> None:
         for name in names:
             (folder / name).mkdir()
         open_to_all(folder)
 
-    return build_once(state / "mount-points" / digest(names), fill)
+    return build_sealed(state / "mount-points" / digest(names), fill)

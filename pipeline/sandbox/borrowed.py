@@ -7,7 +7,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from pipeline.sandbox.folders import build_once, open_to_all
+from pipeline.sandbox.folders import build_sealed, open_to_all
 from pipeline.sandbox.root import ETC, MOUNT_POINTS, SYSTEM_PATH, Root, digest
 
 _PARTS = ("bin", "sbin", "lib", "lib32", "lib64", "libexec", "include")
@@ -85,7 +85,7 @@ def borrowed_root(state: Path, private: Path) -> Root:
             (folder / "etc" / name).write_text(text)
         open_to_all(folder)
 
-    folder = build_once(state / "roots" / digest(mounts, links, ETC, MOUNT_POINTS), fill)
+    folder = build_sealed(state / "roots" / digest(mounts, links, ETC, MOUNT_POINTS), fill)
     blank = {True: str(folder / ".fixbox/empty"), False: str(folder / ".fixbox/blank")}
     places = [(source, place) for place, source in mounts.items()]
     places += [(blank[item.is_dir()], _place(item.resolve())) for item in hidden]

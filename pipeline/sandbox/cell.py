@@ -140,10 +140,7 @@ class Cell:
 
 def _clear(folder: Path) -> None:
     """The folder stays if something that it lists does, so that a later sweep tries again."""
-    try:
-        leftovers = json.loads((folder / _LEFTOVERS).read_text())
-    except (OSError, ValueError):
-        leftovers = {"cgroups": [], "command": []}
+    leftovers = _listed(folder)
     if leftovers["command"]:
         try:
             subprocess.run(leftovers["command"], stdin=subprocess.DEVNULL, capture_output=True, timeout=60)
@@ -154,6 +151,19 @@ def _clear(folder: Path) -> None:
     removed = [cgroups.remove(Path(path)) for path in leftovers["cgroups"]]
     if all(removed):
         remove_tree(folder)
+
+
+def _listed(folder: Path) -> dict[str, list[str]]:
+    """All that is listed bears the cell's name, so a garbled list cannot point at anything else."""
+    with suppress(OSError, ValueError):
+        match json.loads((folder / _LEFTOVERS).read_text()):
+            case {"cgroups": list(paths), "command": list(command)}:
+                return {
+                    "cgroups": [path for path in map(str, paths) if Path(path).name == folder.name],
+                    "command": list(map(str, command)) if folder.name in str(command) else [],
+                }
+    planned = cgroups.plan(folder.name) if (folder / _LEFTOVERS).exists() else None
+    return {"cgroups": [str(path) for path in planned.folders] if planned else [], "command": []}
 
 
 def clear_abandoned(cells: Path) -> None:

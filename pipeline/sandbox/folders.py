@@ -1,6 +1,7 @@
 """Host folders that several threads and processes share."""
 
 import fcntl
+import logging
 import os
 import shutil
 import stat
@@ -8,10 +9,15 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from pipeline.disk import naming_a_full_disk
+from pipeline.sandbox.seals import intact, seal
+
+log = logging.getLogger(__name__)
+
 
 @contextmanager
 def locked(folder: Path, kind: int = fcntl.LOCK_EX) -> Iterator[None]:
-    folder.mkdir(parents=True, exist_ok=True)
+    make_folder(folder)
     fd = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
     try:
         fcntl.flock(fd, kind)
@@ -36,7 +42,35 @@ def build_once(folder: Path, fill: Callable[[Path], None]) -> Path:
     return folder
 
 
+def build_sealed(folder: Path, fill: Callable[[Path], None]) -> Path:
+    """Like `build_once`, and builds it again if it has been damaged. Its time tells when it was last used."""
+
+    def fill_and_seal(draft: Path) -> None:
+        with naming_a_full_disk(draft):
+            fill(draft)
+            seal(draft)
+
+    if not intact(folder):
+        with locked(folder.parent):
+            if os.path.lexists(folder) and not intact(folder):
+                log.info("%s is not as it was built, so it is built again.", folder)
+                remove_tree(folder)
+        build_once(folder, fill_and_seal)
+    os.utime(folder)
+    return folder
+
+
+def make_folder(folder: Path) -> None:
+    """For a folder of ours, in whose place damage may have left a file."""
+    if folder.is_file():
+        folder.unlink(missing_ok=True)
+    folder.mkdir(parents=True, exist_ok=True)
+
+
 def remove_tree(folder: Path) -> None:
+    if folder.is_symlink() or folder.is_file():
+        folder.unlink(missing_ok=True)
+        return
     shutil.rmtree(folder, ignore_errors=True)
     # Some tools, Go among them, leave read-only folders.
     for parent, folders, _ in os.walk(folder):

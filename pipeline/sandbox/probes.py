@@ -25,11 +25,13 @@ class Probes:
             self._record: dict[str, Any] = dict(json.loads(self.file.read_text()))
         except (OSError, ValueError, TypeError):
             self._record = {}
-        if (
-            self._record.get("key") != self._key
-            or time.time() - self._record.get("at", 0) > _REMEMBER_SECONDS
-        ):
-            self.forget_results()
+        match self._record:
+            case {"key": self._key, "at": float(at), "results": dict(), "digest": known} if (
+                known == digest(self.results) and 0 <= time.time() - at < _REMEMBER_SECONDS
+            ):
+                pass
+            case _:
+                self.forget_results()
 
     def forget_results(self) -> None:
         self._record = {"key": self._key, "at": time.time(), "results": {}, "chosen": self.chosen}
@@ -46,6 +48,10 @@ class Probes:
 
     def save(self, chosen: str | None) -> None:
         self._record["chosen"] = chosen or self.chosen
+        self._record["digest"] = digest(self.results)  # a garbled result could pass a backend over
         draft = self.file.with_suffix(f".{os.urandom(4).hex()}")
-        draft.write_text(json.dumps(self._record))
-        draft.replace(self.file)
+        try:
+            draft.write_text(json.dumps(self._record))
+            draft.replace(self.file)
+        finally:
+            draft.unlink(missing_ok=True)

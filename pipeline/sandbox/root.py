@@ -6,7 +6,7 @@ import py_compile
 from dataclasses import dataclass
 from pathlib import Path
 
-from pipeline.sandbox.folders import build_once, open_to_all
+from pipeline.sandbox.folders import build_sealed, open_to_all
 from pipeline.sandbox.guest.confine import USER
 from pipeline.sandbox.guest.scratch import CHECKOUT, LAYER, SCRATCH
 
@@ -67,7 +67,7 @@ def guest_program(state: Path) -> Path:
         compileall.compile_dir(folder, ddir=PROGRAM, quiet=2, invalidation_mode=unchecked)
         open_to_all(folder)
 
-    return build_once(state / "programs" / digest(sources, TOOLCHAINS), fill)
+    return build_sealed(state / "programs" / digest(sources, TOOLCHAINS), fill)
 
 
 def digest(*parts: object) -> str:

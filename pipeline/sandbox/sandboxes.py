@@ -1,25 +1,31 @@
 """Chooses the backend, and starts sandboxes on it."""
 
+import os
 import threading
-from collections.abc import Callable, Mapping
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 from pipeline.config.sandbox import Caps
 from pipeline.config.settings import Settings
-from pipeline.errors import UsageError
-from pipeline.sandbox.backend import MOST_TOOLCHAINS, Backend, GuestRequest
+from pipeline.disk import FULL, ran_out
+from pipeline.errors import CacheDamaged, DiskFull, Interrupted, UsageError
+from pipeline.sandbox.backend import MOST_TOOLCHAINS, Backend, GuestRequest, empty_folders
 from pipeline.sandbox.borrowed import borrowed_root
 from pipeline.sandbox.cell import Cell, clear_abandoned
 from pipeline.sandbox.errors import GuestError, SandboxLost, Unavailable
 from pipeline.sandbox.firecracker.drives import prune_drives
+from pipeline.sandbox.folders import make_folder
 from pipeline.sandbox.images.store import DEFAULT, ImageStore
 from pipeline.sandbox.probes import Probes
-from pipeline.sandbox.root import Root
+from pipeline.sandbox.root import Root, guest_program
 from pipeline.sandbox.sandbox import Sandbox
+from pipeline.sandbox.seals import Seal, intact, read_seal
 
 STRONGEST_FIRST = ("firecracker", "gvisor", "bubblewrap", "podman", "docker")
 OWN_KERNEL = ("firecracker", "gvisor")
+_MOUNT_THE_IMAGE = ("gvisor", "bubblewrap")
+"""The others run a copy of it."""
 TOOLS_WORK = "ls -d /tmp"
 """gVisor releases up to 2022 refuse a flag that today's `ls` and `stat` pass."""
 
@@ -34,6 +40,7 @@ class Sandboxes:
         self._images = ImageStore(settings)
         self._backends: dict[str, Backend] = {}
         self._chosen: str | None = None
+        self._skeleton: Root | None = None
         self._choosing = threading.Lock()
 
     @property
@@ -85,15 +92,43 @@ class Sandboxes:
         folders = checkout and checkout.resolve(), layer and layer.resolve()
         return self._start(name, GuestRequest(self._root(name, image), *folders, caps, check, mounted))
 
-    @cached_property
+    @contextmanager
+    def undamaged(self, image: str | None, toolchains: Iterable[str] = ()) -> Iterator[None]:
+        """Raises in place of any result if what guests are made of was damaged meanwhile."""
+        root, names = self._root(self.backend, image), sorted(toolchains)
+        folders = [guest_program(self._state), *([empty_folders(self._state, names)] if names else [])]
+        borrowed = bool(root.mounts)
+        before = {folder: _id(read_seal(folder)) for folder in (*folders, *[root.folder] * borrowed)}
+
+        def look() -> None:
+            if any(known is None or _id(intact(folder)) != known for folder, known in before.items()):
+                raise CacheDamaged("The sandbox's root")
+            if not borrowed and self.backend in _MOUNT_THE_IMAGE:
+                self._images.require_intact(image or DEFAULT, root)
+
+        try:
+            yield
+        except Interrupted:
+            raise
+        except Exception:
+            look()
+            raise
+        look()
+
+    @property
     def _state(self) -> Path:
         folder = self.settings.home.absolute() / "sandbox"
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not folder.is_dir():
+            make_folder(folder)
+            folder.chmod(0o700)
         return folder
 
-    @cached_property
+    @property
     def _borrowed(self) -> Root:
-        return borrowed_root(self._state, self.settings.home)
+        if self._skeleton is None or not intact(self._skeleton.folder):
+            self._skeleton = borrowed_root(self._state, self.settings.home)
+        os.utime(self._skeleton.folder)  # or it would be pruned as unused
+        return self._skeleton
 
     def _root(self, name: str, image: str | None) -> Root:
         backend = self._open(name)
@@ -139,7 +174,10 @@ class Sandboxes:
             cell.held.callback(guest.stream.close)
             return Sandbox(guest, cell, request, self.settings.sandbox.answer_seconds)
         except (SandboxLost, GuestError, Unavailable) as error:
+            full = ran_out(error, self._state)
             cell.close()
+            if full:  # which must not be remembered as this backend's failure
+                raise DiskFull(FULL) from error
             cause, _, remedy = str(error).rstrip(".").rpartition("; ")
             if not (cause and isinstance(error, Unavailable)):
                 cause, remedy = cell.last_words() or cause or remedy, backend.mend
@@ -192,3 +230,7 @@ class Sandboxes:
         return (
             f"The {name} sandbox cannot run `ls`; upgrade it, or check the image." if result.status else None
         )
+
+
+def _id(seal: Seal | None) -> str | None:
+    return seal.id if seal else None

@@ -9,6 +9,7 @@ from typing import BinaryIO
 
 from pipeline.environment.gateway.digests import STRONG, WEAK, Claim, check
 from pipeline.environment.gateway.replies import DownloadRefused
+from pipeline.sandbox.folders import make_folder, remove_tree
 
 
 class ContentCache:
@@ -24,11 +25,11 @@ class ContentCache:
         for name in (f"{claim.algorithm}-{digest}" for claim in strong for digest in claim.digests):
             try:
                 file = (self._folder / name).open("rb")
-            except FileNotFoundError:
+            except OSError:
                 continue
             try:
                 check(file, claims)
-            except DownloadRefused:
+            except (DownloadRefused, OSError):
                 file.close()
                 continue
             os.utime(file.fileno())
@@ -41,16 +42,18 @@ class ContentCache:
         size = path.stat().st_size
         if algorithm is None or size > self._max_bytes:
             return
-        self._folder.mkdir(parents=True, exist_ok=True)
-        path.replace(self._folder / f"{algorithm}-{digests[algorithm]}")
+        make_folder(self._folder)
+        if (kept := self._folder / f"{algorithm}-{digests[algorithm]}").is_dir():
+            remove_tree(kept)
+        path.replace(kept)
         with self._lock:
             if self._size is not None and self._size + size <= self._max_bytes:
                 self._size += size
                 return
         self.trim()
 
-    def trim(self) -> None:
-        """Drop the least recently used files. This counts afresh, since other workers add files too."""
+    def trim(self) -> int:
+        """Drops the least recently used files, and returns the bytes left. Other workers add files too."""
         with self._lock:
             entries = []
             for path in self._folder.glob("*"):
@@ -59,10 +62,11 @@ class ContentCache:
                     entries.append((status.st_mtime_ns, status.st_size, path))
             self._size = sum(size for _, size, _ in entries)
             if self._size <= self._max_bytes:
-                return
+                return self._size
             for _, size, path in sorted(entries):
-                path.unlink(missing_ok=True)
+                remove_tree(path)
                 self._size -= size
                 # Some room is left, so that a full cache is not recounted for every file.
                 if self._size <= self._max_bytes * 0.9:
                     break
+            return self._size

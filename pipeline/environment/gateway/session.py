@@ -9,6 +9,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from pipeline.config.files import as_text
+from pipeline.disk import NO_ROOM
 from pipeline.environment.gateway.ecosystem import DEFAULT, Ecosystem, Manifests
 from pipeline.environment.gateway.locks import (
     Lock,
@@ -43,6 +44,7 @@ class Session:
         """Wrong hashes, hosts off the list and files over the limit. Any of them stops setup."""
         self.failures: list[str] = []
         """Upstreams that were down or turned us away. Clients retry, so these only explain a failed setup."""
+        self.disk_full = False
         self.outage = False
         """Whether one of the failures may pass by itself."""
         self.off_the_list: dict[str, str] = {}
@@ -166,6 +168,7 @@ class Session:
             cause = "the upstream's answer is not a package index; check its URL under [gateway]"
             return self._note(self.failures, 403, f"The gateway could not get {route.package}: {cause}.")
         except OSError as error:
+            self.disk_full |= error.errno in NO_ROOM
             cause = f"{error.strerror}; check the disk that holds FIXBOX_HOME"
             return self._note(self.failures, 507, f"The gateway could not store {route.package}: {cause}.")
 

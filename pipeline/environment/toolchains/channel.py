@@ -11,12 +11,20 @@ from base64 import b64encode
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
 from pipeline.config.settings import Settings
+from pipeline.disk import FULL, NO_ROOM, space_at
 from pipeline.environment.toolchains.versions import Version, spelled, version_in
+from pipeline.errors import DiskFull
+from pipeline.git.locks import locked
 from pipeline.sandbox.errors import printable
+from pipeline.sandbox.folders import make_folder, remove_tree
+from pipeline.sandbox.seals import intact, seal
 
+INDEX = "gateway/conda"
+_NO_ROOM = re.compile("|".join(rf"\(os error {code}\)" for code in NO_ROOM))
 _LIST_SECONDS = 120
 _INSTALL_SECONDS = 1800
 _INHERITED = re.compile(r"(https?|all|no)_proxy|ssl_cert_(file|dir)|pythonpath|home", re.IGNORECASE)
@@ -58,11 +66,26 @@ class CondaChannel:
     def _ask(self, request: dict[str, object], seconds: float, check: Callable[[], None]) -> list[str]:
         if not self._settings.gateway.fetch_toolchains:
             raise NotFetched("gateway.fetch_toolchains is off")
+        # The library trusts the index that it has kept, so we make sure of it, one fetch at a time.
+        index = self._settings.home.absolute() / INDEX
+        make_folder(index.parent)
+        with locked(index.with_suffix(".lock"), check):
+            if not intact(index):
+                remove_tree(index)
+            answer = self._run(request | {"index": str(index)}, seconds, check)
+            if "error" in answer:
+                if space_at(index).is_short or _NO_ROOM.search(answer["error"]):
+                    raise DiskFull(FULL)
+                raise NotFetched(f"{self.name} failed ({_shortened(answer['error'])})")
+            with suppress(OSError):  # it is then fetched again
+                seal(index)
+        return list(answer["result"])
+
+    def _run(self, request: dict[str, object], seconds: float, check: Callable[[], None]) -> dict[str, Any]:
         request = request | {
             "channel": self.address,
             "host": urlsplit(self.address).hostname,
             "headers": self._login(),
-            "index": str(self._settings.home.absolute() / "gateway/conda"),
         }
         env = {name: value for name, value in os.environ.items() if _INHERITED.fullmatch(name)}
         if self._settings.ca_bundle:
@@ -85,10 +108,7 @@ class CondaChannel:
                 time.sleep(0.02)
             output.seek(0)
             said = output.read().decode(errors="replace").strip().rpartition("\n")[2]
-        answer = json.loads(said) if child.returncode == 0 else {"error": said or "the fetch was killed"}
-        if "error" in answer:
-            raise NotFetched(f"{self.name} failed ({_shortened(answer['error'])})")
-        return list(answer["result"])
+        return json.loads(said) if child.returncode == 0 else {"error": said or "the fetch was killed"}
 
     def _login(self) -> dict[str, str]:
         mirror = self._mirror

@@ -37,9 +37,10 @@ def find_in_root(
 
     def ask(entry: Path) -> None:
         caps = policy.caps
-        with sandboxes.start(
-            checkout=None, layer=None, caps=caps, image=policy.image, check=check
-        ) as sandbox:
+        with (
+            sandboxes.undamaged(policy.image),
+            sandboxes.start(checkout=None, layer=None, caps=caps, image=policy.image, check=check) as sandbox,
+        ):
             result = sandbox.run(script, cwd="/", timeout=caps.test_seconds)
         if result.cap:
             raise FixboxError(f"Looking for {tool.title} in the sandbox was stopped: {result.cap}")

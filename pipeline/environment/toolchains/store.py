@@ -7,13 +7,14 @@ from collections.abc import Callable
 from pathlib import Path
 
 from pipeline.config.settings import Settings
-from pipeline.environment.cache import FolderCache, Held, cache_key
+from pipeline.environment.cache import TOOLCHAINS, FolderCache, Held, cache_key
 from pipeline.environment.toolchains.channel import CondaChannel, NotFetched
 from pipeline.environment.toolchains.tool import Tool
 from pipeline.environment.toolchains.versions import Version, spelled
 from pipeline.sandbox.folders import open_to_all
+from pipeline.sandbox.seals import read_seal
 
-FOLDER = "toolchains"
+FOLDER = TOOLCHAINS
 _DAY_SECONDS = 24 * 3600
 _RETRY_SECONDS = 60
 
@@ -26,7 +27,7 @@ class ToolchainStore:
 
     def stored(self, tool: Tool, glibc: str) -> list[Version]:
         folders = self.cache.root.glob(_key(tool, "*", glibc))
-        return [tuple(map(int, folder.name.split("-")[1].split("_"))) for folder in folders]
+        return [tuple(map(int, each.name.split("-")[1].split("_"))) for each in folders if read_seal(each)]
 
     def offered(self, tool: Tool, check: Callable[[], None]) -> list[Version]:
         """The channel is asked once a day, and after a failure is left alone for a while."""

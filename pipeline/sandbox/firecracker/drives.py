@@ -4,7 +4,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from pipeline.sandbox.folders import build_once, locked, remove_tree
+from pipeline.sandbox.folders import build_sealed, locked, remove_tree
 from pipeline.sandbox.guest.confine import USER
 from pipeline.sandbox.root import digest
 from pipeline.sandbox.tools import make_drive
@@ -25,7 +25,7 @@ def drive_of(folder: Path, state: Path) -> Path:
         (draft / "source").symlink_to(folder)
         make_drive(folder, draft / "drive", owner=USER)
 
-    return build_once(state / "drives" / _identity(folder), fill) / "drive"
+    return build_sealed(state / "drives" / _identity(folder), fill) / "drive"
 
 
 def prune_drives(state: Path) -> None:

@@ -12,7 +12,7 @@ from pipeline.sandbox.backend import MOST_TOOLCHAINS, GuestRequest
 from pipeline.sandbox.cell import Cell
 from pipeline.sandbox.errors import Unavailable
 from pipeline.sandbox.firecracker.machine import VSOCK, Machine, find_binaries
-from pipeline.sandbox.folders import build_once, locked, remove_tree
+from pipeline.sandbox.folders import build_sealed, locked, remove_tree
 from pipeline.sandbox.images.kernel import cpio
 from pipeline.sandbox.root import digest, guest_program
 from pipeline.sandbox.tools import find_tool, run_tool
@@ -39,9 +39,7 @@ class Snapshots:
         guest = request.root.id, self._kernel.resolve().name, guest_program(self._state).name, _init(request)
         machine = caps.cpus, caps.memory_mb, _BOOT_ARGUMENTS, BLANK_DRIVES
         folder = self._state / "snapshots" / digest(software, guest, machine)
-        build_once(folder, lambda draft: self._take(request, draft))
-        os.utime(folder)
-        return folder
+        return build_sealed(folder, lambda draft: self._take(request, draft))
 
     def discard(self, snapshot: Path) -> None:
         with locked(snapshot.parent):

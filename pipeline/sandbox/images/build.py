@@ -13,9 +13,10 @@ from pipeline.errors import UsageError
 from pipeline.sandbox.folders import locked, open_to_all, remove_tree
 from pipeline.sandbox.images import debian, kernel
 from pipeline.sandbox.images.oci import architecture, unpack_archive
-from pipeline.sandbox.images.store import DEFAULT, ImageStore
+from pipeline.sandbox.images.store import DEFAULT, ImageStore, is_damaged
 from pipeline.sandbox.images.unpack import inside, remove, unpack
 from pipeline.sandbox.root import ETC, MOUNT_POINTS, SYSTEM_PATH, digest
+from pipeline.sandbox.seals import seal
 from pipeline.sandbox.tools import find_tool, make_drive
 
 _ALWAYS = ("ca-certificates", "git", "netbase", "procps", "python3")
@@ -93,6 +94,8 @@ def _cached(
     store: ImageStore, recipe: object, fill: Callable[[Path], str], refresh: bool
 ) -> tuple[Path, bool]:
     link = store.folder / "recipes" / digest(recipe, _LAYOUT)
+    if link.exists() and is_damaged(link.resolve()):
+        remove_tree(link.resolve())
     if link.exists() and not refresh:
         return store.contents / link.resolve().name, True
     draft = store.contents / ".draft"
@@ -100,7 +103,9 @@ def _cached(
     draft.mkdir(parents=True)
     try:
         content = store.contents / digest(fill(draft), _LAYOUT)
-        if not content.exists():
+        if is_damaged(content):
+            remove_tree(content)
+            seal(draft)
             draft.rename(content)
     finally:
         remove_tree(draft)

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from pipeline.config.settings import Settings
 from pipeline.errors import UsageError
+from pipeline.sandbox import seals
+from pipeline.sandbox.errors import Unavailable
 from pipeline.sandbox.folders import remove_tree
 from pipeline.sandbox.root import Root
 
@@ -34,16 +36,24 @@ class ImageStore:
         if not link.exists():
             return None
         folder = link.resolve()
-        record = json.loads((folder / "image.json").read_text())
         drive = folder / "root.erofs"
-        return Root(
-            f"image-{folder.name}",
-            folder / "root",
-            record["path"],
-            record["python"],
-            variables=tuple(record["variables"].items()),
-            drive=drive if drive.exists() else None,
-        )
+        try:
+            record = json.loads((folder / "image.json").read_text())
+            return Root(
+                f"image-{folder.name}",
+                folder / "root",
+                record["path"],
+                record["python"],
+                variables=tuple(record["variables"].items()),
+                drive=drive if drive.exists() else None,
+            )
+        except (FileNotFoundError, ValueError, LookupError, TypeError):
+            raise _damaged(name) from None
+
+    def require_intact(self, name: str, root: Root) -> None:
+        """Building one takes the operator's archive or a mirror, and minutes, so no run does it."""
+        if is_damaged(root.folder.parent):
+            raise _damaged(name)
 
     def point(self, link: Path, content: Path) -> None:
         link.parent.mkdir(parents=True, exist_ok=True)
@@ -60,3 +70,17 @@ class ImageStore:
         for content in self.contents.iterdir():
             if content.resolve() not in named and time.time() - content.stat().st_mtime > _RETIRED_SECONDS:
                 remove_tree(content)
+
+
+def is_damaged(content: Path) -> bool:
+    if (content / seals.FILE).exists():
+        return not seals.intact(content)
+    # An earlier release built it, or its seal went with the rest.
+    try:
+        return not (content / "kernel").exists() and not json.loads((content / "image.json").read_text())
+    except (OSError, ValueError):
+        return True
+
+
+def _damaged(name: str) -> Unavailable:
+    return Unavailable(f"The image {name!r} is damaged on this worker's disk; run `fixbox image build`.")
