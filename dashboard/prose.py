@@ -1,30 +1,46 @@
 """A model's Markdown as HTML in which nothing hides: links, images and HTML stay as they were written."""
 
+from collections.abc import Iterator
 from functools import cache
 from typing import TYPE_CHECKING
 
 from markupsafe import Markup
 
 from dashboard.visible import spelt
+from pipeline.untrusted.markdown import language_of
+from pipeline.untrusted.markdown_limits import TooMuchMarkup, limited
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
+    from markdown_it.token import Token
 
 
 def markdown(text: str) -> Markup:
     parser = _parser()
-    tokens = parser.parse(spelt(text))
+    try:
+        tokens = parser.parse(spelt(text))
+    except TooMuchMarkup:
+        return Markup("<pre><code>{}</code></pre>").format(spelt(text))
     for token in tokens:
-        token.attrs.pop("style", None)  # a column's alignment, which the pages' policy would refuse
         if token.type in ("heading_open", "heading_close"):
             token.tag = "h3" if token.tag in ("h1", "h2") else "h4"  # under the page's own headings
-        if token.type == "fence" and len(token.info.split()) > 1:
+        if token.type == "fence" and token.info.strip() != language_of(token.info):
             token.content = f"{token.info}\n{token.content}"
         token.info = ""
         for word in token.children or ():
             if word.markup in ("_", "__"):  # as in __init__.py
                 word.type, word.content = "text", word.markup
-    return Markup(parser.renderer.render(tokens, parser.options, {}))
+    return Markup(parser.renderer.render(list(_with_cells(tokens)), parser.options, {}))
+
+
+def _with_cells(tokens: "list[Token]") -> "Iterator[Token]":
+    from markdown_it.token import Token
+
+    for token in tokens:
+        if token.type == "inline" and token.tag:
+            yield from (Token("cell_open", token.tag, 1), token, Token("cell_close", token.tag, -1))
+        else:
+            yield token
 
 
 @cache
@@ -43,4 +59,4 @@ def _parser() -> "MarkdownIt":
         "emphasis",
         "newline",
     ]
-    return MarkdownIt("zero", {"breaks": True, "maxNesting": 100}).enable(rules)
+    return limited(MarkdownIt("zero", {"breaks": True}).enable(rules))

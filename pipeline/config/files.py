@@ -1,13 +1,13 @@
 """Reading the files that people type, however their editor saved them."""
 
 import math
-import tomllib
 from collections.abc import Callable, Sequence
 from difflib import get_close_matches
 from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 
+from pipeline.config.toml import load_toml
 from pipeline.errors import UsageError
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -44,8 +44,8 @@ def as_text(data: bytes) -> str:
 def read_toml(data: bytes, name: str) -> dict[str, Any]:
     text = decode(data, name)
     try:
-        return tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
+        return load_toml(text)
+    except ValueError as error:
         pasted = any(mark in text for mark in "\N{NO-BREAK SPACE}\N{LEFT DOUBLE QUOTATION MARK}")
         remedy = "retype any no-break space or curly quote there" if pasted else "correct that line"
         raise UsageError(f"{name} is not valid TOML: {error}; {remedy}.") from None

@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import groupby
 
 from pipeline.config.files import as_text
 from pipeline.environment.detection.folder import Folder
@@ -17,6 +18,12 @@ class LockedPackage:
     version: str
     needs: tuple[str, ...] = ()
     """Names. The repository's own packages list none, since their manifests say what changed."""
+
+    def __post_init__(self) -> None:
+        """A tool that ran a package's code wrote these. Raises TypeError or ValueError, as parsing would."""
+        if "\0" in (text := " ".join([self.name, self.version, *self.needs])):
+            raise ValueError("a name holds NUL")
+        text.encode()
 
 
 @dataclass(frozen=True)
@@ -75,12 +82,12 @@ class Difference:
 def differences(old: Collection[LockedPackage], new: Collection[LockedPackage]) -> list[Difference]:
     before, after = ({(package.name, package.version) for package in side} for side in (old, new))
 
-    def versions(name: str, pins: set[tuple[str, str]]) -> tuple[str, ...]:
-        return tuple(sorted(version for of, version in pins if of == name))
+    def versions(pins: set[tuple[str, str]]) -> dict[str, tuple[str, ...]]:
+        by_name = groupby(sorted(pins), key=lambda pin: pin[0])
+        return {name: tuple(version for _, version in same) for name, same in by_name}
 
-    gone, come = before - after, after - before
-    names = sorted({name for name, _ in gone | come})
-    return [Difference(name, versions(name, gone), versions(name, come)) for name in names]
+    gone, come = versions(before - after), versions(after - before)
+    return [Difference(name, gone.get(name, ()), come.get(name, ())) for name in sorted(gone | come)]
 
 
 def unrelated(

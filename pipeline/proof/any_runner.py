@@ -2,9 +2,9 @@
 
 import shlex
 
-from pipeline.proof.job import REPORT_BYTES, ReportTooLarge, RunnerJob
+from pipeline.proof.job import REPORT_BYTES, RunnerJob
 from pipeline.proof.reports.junit import read_junit
-from pipeline.proof.reports.report import Report
+from pipeline.proof.reports.report import Report, ReportTooLarge
 from pipeline.proof.reports.tap import looks_like_tap, read_tap
 from pipeline.runs.evidence import CaseKind, Outcome
 

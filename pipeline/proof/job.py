@@ -11,15 +11,11 @@ from importlib.resources.abc import Traversable
 from pipeline.environment.recipe import Project
 from pipeline.environment.workspace import Workspace
 from pipeline.proof.reports.ledger import read_ledger
-from pipeline.proof.reports.report import Report
+from pipeline.proof.reports.report import Report, ReportTooLarge
 from pipeline.sandbox.sandbox import CommandResult
 
 ROOT = "/workspace"
 REPORT_BYTES = 64 * 1024 * 1024
-
-
-class ReportTooLarge(Exception):
-    pass
 
 
 @dataclass

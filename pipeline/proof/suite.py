@@ -11,9 +11,9 @@ from pipeline.environment.stack import Stacks
 from pipeline.environment.workspace import Workspace
 from pipeline.proof.any_runner import run_other, run_with_report
 from pipeline.proof.findings import names
-from pipeline.proof.job import REPORT_BYTES, ReportTooLarge, RunnerJob
+from pipeline.proof.job import REPORT_BYTES, RunnerJob
 from pipeline.proof.layout import is_test_path, within
-from pipeline.proof.reports.report import Report, plain
+from pipeline.proof.reports.report import Report, ReportTooLarge, plain
 from pipeline.proof.stack import STOPPED, Runner, with_tests
 from pipeline.runs.evidence import CaseKind, CaseResult, Outcome, SuiteResult
 
@@ -103,7 +103,8 @@ def _build_and_test(job: RunnerJob) -> Report:
         report = runner.run(job)
     except ReportTooLarge:
         return Report(
-            problem=f"The test report is over {REPORT_BYTES // 2**20} MB; make the tests print less."
+            problem=f"The test report is over {REPORT_BYTES // 2**20} MB, or repeats very long names; "
+            "make the tests print less."
         )
     assert job.result
     if report is None:

@@ -7,6 +7,7 @@ from itertools import pairwise
 
 from pipeline.untrusted.incoming import clean_markdown
 from pipeline.untrusted.markdown import MOST_CHARACTERS, parser
+from pipeline.untrusted.markdown_limits import TooMuchMarkup
 
 VERBS = ("fix", "plan", "ask", "verify", "approve", "reject", "cancel", "retry", "rebase", "help")
 FREE_TEXT = ""
@@ -59,7 +60,10 @@ def parse_command(text: str, name: str | None = None) -> TypedCommand | None:
     address = re.compile(rf"\s*(?:/fixbox{mention})[:,]?(?:\s+|$)", re.IGNORECASE)
     seen = clean_markdown(text[:MOST_CHARACTERS]).text
     lines = seen.split("\n")
-    tokens = parser(html=False).parse(seen)
+    try:
+        tokens = parser(html=False).parse(seen)
+    except TooMuchMarkup:
+        tokens = parser(html=False).parse(lines[0][:1000])
     for opener, inline in pairwise(tokens):
         if opener.type != "paragraph_open" or opener.level or not inline.map:
             continue

@@ -32,9 +32,9 @@ class Dropped:
         self.links: list[str] = []
         self._items: dict[Omission, None] = {}
 
-    def add(self, kind: str, content: str) -> None:
-        if content := excerpt(content):
-            self._items[Omission(kind=kind, content=content, remedy=_REMEDY)] = None
+    def add(self, kind: str, content: str, remedy: str = _REMEDY) -> None:
+        if content := content and excerpt(content):
+            self._items[Omission(kind=kind, content=content, remedy=remedy)] = None
 
     def has(self, kind: str) -> bool:
         return any(each.kind == kind for each in self._items)

@@ -15,7 +15,16 @@ from pipeline.untrusted.invisible import (
     unix_lines,
     without_escape_sequences,
 )
-from pipeline.untrusted.markdown import MOST_CHARACTERS, Rewriter, fenced, language_of, parser, spanned
+from pipeline.untrusted.markdown import (
+    EMPTY_LINE,
+    MOST_CHARACTERS,
+    Rewriter,
+    fenced,
+    language_of,
+    parser,
+    spanned,
+)
+from pipeline.untrusted.markdown_limits import TooMuchMarkup
 from pipeline.untrusted.raw_html import visible_text
 
 if TYPE_CHECKING:  # slow to import, and plain text needs none of it
@@ -23,10 +32,13 @@ if TYPE_CHECKING:  # slow to import, and plain text needs none of it
 
 __all__ = ["Cleaned", "clean_markdown", "clean_plain"]
 
+TOO_MUCH_MARKUP = "text with too much markup to read"
+
 _HELD = re.compile(r"\x00([0-9]+)\x00")
 _FOOTNOTE = re.compile(r"^\[\^([^\]\s]{1,100})\]:", re.MULTILINE)
 _FOOTNOTE_USE = re.compile(r"\[\^([^\]\s]{1,100})\](?!:)")
 _UNSEEN_MATH = re.compile(r"\\(?:[hv]?phantom|(?:text)?color\{(?:transparent|white)\})[^$\n]*")
+_NOTHING_HIDES_HERE = re.compile(r"(?:[^<\[$|`~\n]{0,500}+\n){0,20}")
 
 
 def clean_plain(text: str) -> Cleaned:
@@ -40,9 +52,29 @@ def clean_markdown(text: str) -> Cleaned:
         raise UsageError(
             f"The text has {len(text):,} characters and Fixbox reads at most {MOST_CHARACTERS:,}; shorten it."
         )
+    text = text.removeprefix("\ufeff")
+    try:
+        return _cleaned(text, Dropped())
+    except TooMuchMarkup:
+        # What follows may decide what is seen of anything that has markup, so only a plain opening is kept.
+        opening = "".join(_NOTHING_HIDES_HERE.findall(text[:2000].replace("\r\n", "\n"))[:1])
+        dropped = Dropped()
+        dropped.add(
+            TOO_MUCH_MARKUP,
+            text.replace("\r\n", "\n")[len(opening) :],
+            "shorten it, or put it in a code block",
+        )
+        return _cleaned(opening, dropped)
+
+
+def _cleaned(text: str, dropped: Dropped) -> Cleaned:
     found: dict[str, Any] = {}
-    tokens = parser(html=True).parse(text.removeprefix("\ufeff"), found)
-    reader = _Reader(tokens)
+    tokens = parser(html=True).parse(text, found)
+    for token in tokens:
+        dropped.add("table cells beyond the last column", token.meta.get("beyond", ""))
+        if token.type == "code_block" and token.meta.get("too_deep") and "]:" in token.content:
+            raise TooMuchMarkup  # it may define a reference that turns text elsewhere into an image
+    reader = _Reader(tokens, dropped)
     rebuilt = reader.rewrite(tokens)
     definitions = [{"label": label, **link} for label, link in found.get("references", {}).items()]
     for link in definitions + found.get("duplicate_refs", []):
@@ -57,6 +89,7 @@ def _labelled_links(inline: Token) -> list[str]:
         str(token.attrs["href"])
         for token, label in pairwise(inline.children or ())
         if token.type == "link_open"
+        and token.attrs["href"]
         and label.type in ("text", "code_inline")
         and re.search(r"[^\W_]", strip_invisible(label.content))
     ]
@@ -69,10 +102,10 @@ class _Reader(Rewriter):
     so the text cannot forge a mark.
     """
 
-    def __init__(self, tokens: list[Token]) -> None:
-        self.dropped = Dropped()
+    def __init__(self, tokens: list[Token], dropped: Dropped) -> None:
+        self.dropped = dropped
         self.addresses: set[str] = set()
-        self._held: list[str] = []
+        self._held = [""]
         self._after_unused_footnote = False
         prose = (child.content for token in tokens for child in token.children or () if child.type == "text")
         self._footnotes = set(_FOOTNOTE_USE.findall("\n".join(prose)))
@@ -89,9 +122,7 @@ class _Reader(Rewriter):
 
     def code(self, token: Token) -> str:
         if token.meta.get("too_deep"):
-            self.dropped.add("text nested too deeply", token.content)
-            # Markup in there may hide what follows, so that is taken as hidden too.
-            return "[nested too deeply to read]" + "<!--" * ("<" in token.content)
+            return self._unread(token)
         if token.type == "code_block" and self._after_unused_footnote:
             self.dropped.add("unused footnote", token.content)
             return ""
@@ -100,7 +131,14 @@ class _Reader(Rewriter):
         block = fenced(strip_smuggled(token.content, self.dropped.invisible), language)
         return "\n".join(self._hold(line) for line in block.split("\n"))
 
+    def _unread(self, token: Token) -> str:
+        self.dropped.add("text nested too deeply", token.content)
+        # Markup in there may hide what follows, so that is taken as hidden too.
+        return "[nested too deeply to read]" + "<!--" * ("<" in token.content)
+
     def inline(self, token: Token, *, cell: bool) -> str:
+        if token.meta.get("too_deep"):
+            return self._unread(token)
         text = "".join(self._piece(child) for child in token.children or ())
         self.dropped.links += _labelled_links(token)
         if "$" in text:
@@ -129,7 +167,7 @@ class _Reader(Rewriter):
             case "html_inline":
                 return token.content
             case "image":
-                self.dropped.images.append(self._link(token, "src"))
+                self.dropped.images += filter(None, [self._link(token, "src")])
                 if token.content.lower() != "image":
                     self.dropped.add("image text", token.content)
                 return "[image]"
@@ -144,5 +182,7 @@ class _Reader(Rewriter):
         return address
 
     def _hold(self, code: str) -> str:
+        if not code:
+            return EMPTY_LINE
         self._held.append(code)
         return f"\x00{len(self._held) - 1}\x00"

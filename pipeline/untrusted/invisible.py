@@ -83,7 +83,7 @@ def strip_smuggled(code: str, found: list[str]) -> str:
     """A stray invisible character in code may be the bug itself, so only what can spell words goes."""
 
     def judge(run: str) -> str:
-        if len(run) <= _LONGEST_NEEDED and not any(c >= "\U000e0000" or _is_surrogate(c) for c in run):
+        if len(run) <= _LONGEST_NEEDED and not any(c >= "\U000e0000" or _cannot_be_stored(c) for c in run):
             return run
         found.append(run)
         return ""
@@ -104,5 +104,5 @@ def describe(runs: list[str]) -> str:
     return ", ".join([f'spelling "{spelled}"', *names] if spelled else names)
 
 
-def _is_surrogate(character: str) -> bool:
-    return "\ud800" <= character <= "\udfff"
+def _cannot_be_stored(character: str) -> bool:
+    return character == "\0" or "\ud800" <= character <= "\udfff"

@@ -8,17 +8,18 @@ from collections.abc import Sequence
 from functools import cache
 from typing import TYPE_CHECKING
 
+from pipeline.untrusted.markdown_limits import limited
+
 if TYPE_CHECKING:  # slow to import, and plain text needs none of it
     from markdown_it import MarkdownIt
-    from markdown_it.rules_block import StateBlock
     from markdown_it.rules_inline import StateInline
     from markdown_it.token import Token
 
 MOST_CHARACTERS = 262_144
 """The longest text that is parsed; a forge stores no longer body."""
 
-DEEPEST = 64
-"""Quotes and lists inside one another; a list and its item count as two."""
+EMPTY_LINE = "\x000\x00"
+"""Stands for an empty line that is to stay. The parser lets no NUL through, so no text can forge it."""
 
 _TAG = re.compile(
     r"""<[A-Za-z][A-Za-z0-9-]*+"""
@@ -51,26 +52,12 @@ def _inline_html(state: StateInline, silent: bool) -> bool:
     return True
 
 
-def _too_deep(state: StateBlock, start: int, end: int, silent: bool) -> bool:
-    """At its own limit, the library passes over the rest of the document in silence."""
-    if state.level < DEEPEST:
-        return False
-    line = start + 1
-    while line < end and (state.isEmpty(line) or state.sCount[line] >= state.blkIndent):
-        line += 1
-    token = state.push("code_block", "code", 0)
-    token.content, token.meta = state.getLines(start, line, state.blkIndent, True), {"too_deep": True}
-    state.line = line
-    return True
-
-
 @cache
 def parser(*, html: bool) -> MarkdownIt:
+    """See `limited` for what it raises."""
     from markdown_it import MarkdownIt
 
-    markdown = MarkdownIt("commonmark", {"html": html, "maxNesting": DEEPEST + 3})
-    markdown.enable(["table", "strikethrough"])
-    markdown.block.ruler.before("table", "too_deep", _too_deep)
+    markdown = limited(MarkdownIt("commonmark", {"html": html}).enable(["table", "strikethrough"]))
     markdown.disable("text_join")
     # A link that the forge refuses to follow still hides its address and title.
     markdown.validateLink = lambda url: True  # type: ignore[method-assign]
@@ -106,7 +93,9 @@ def quoted(text: str) -> str:
 def list_item(marker: str, text: str) -> str:
     first, *rest = text.split("\n")
     indent = " " * (len(marker) + 1)
-    return "\n".join([f"{marker} {first}", *(indent + line if line else "" for line in rest)])
+    return "\n".join(
+        [f"{marker} {first}", *(line if line in ("", EMPTY_LINE) else indent + line for line in rest)]
+    )
 
 
 def table(rows: Sequence[Sequence[str]]) -> str:
@@ -129,20 +118,26 @@ class Rewriter(ABC):
     def rewrite(self, tokens: Sequence[Token]) -> str:
         open_blocks: list[list[str]] = [[]]
         openers: list[Token] = []
+        indent = 0
         for token in tokens:
+            indent += token.nesting * _indent_of(token if token.nesting >= 0 else openers[-1])
             if token.nesting == 1:
                 openers.append(token)
                 open_blocks.append([])
                 continue
             if token.nesting == -1:
+                columns = len(open_blocks[-1])
                 text = self._container(openers.pop(), open_blocks.pop())
             elif token.type == "inline":
-                text = self.inline(token, cell=openers[-1].tag in ("th", "td"))
+                _join_lines_if_costly(token, indent)
+                text = self.inline(token, cell=token.tag in ("th", "td"))
             elif token.type in ("fence", "code_block"):
                 text = self.code(token)
             else:
                 text = "___" if token.type == "hr" else token.content.rstrip("\n")
             open_blocks[-1].append(text)
+            if token.type == "tr_close" and len(open_blocks[-1]) == 1:
+                open_blocks[-1].append("|" + " --- |" * columns)
         return _paragraphs(open_blocks[0])
 
     def _container(self, opener: Token, parts: list[str]) -> str:
@@ -153,13 +148,26 @@ class Rewriter(ABC):
                 return list_item(opener.info + opener.markup, _paragraphs(parts))
             case "ul" | "ol" | "table":
                 return "\n".join(parts)
-            case "tbody":
-                return "\n".join(row.rpartition("\n")[0] for row in parts)  # only the head keeps its rule
             case "tr":
-                return "| " + " | ".join(parts) + " |\n" + "|" + " --- |" * len(parts)
+                return "| " + " | ".join(parts) + " |"
             case "h1" | "h2" | "h3" | "h4" | "h5" | "h6":
                 return self.heading(int(opener.tag[1]), "".join(parts).replace("\n", " "))
         return "".join(parts)
+
+
+def _indent_of(opener: Token) -> int:
+    return len(opener.info + opener.markup) + 1 if opener.tag in ("blockquote", "li") else 0
+
+
+def _join_lines_if_costly(inline: Token, indent: int) -> None:
+    """A paragraph's later lines may leave out the marks of the quotes and lists around it, and we may not."""
+    children = inline.children or ()
+    breaks = sum(child.content.count("\n") + child.type.endswith("break") for child in children)
+    if breaks * indent > len(inline.content) + 2 * indent:
+        for child in children:
+            if child.type.endswith("break"):
+                child.type, child.content = "text", " "
+            child.content = child.content.replace("\n", " ")
 
 
 def _paragraphs(parts: list[str]) -> str:

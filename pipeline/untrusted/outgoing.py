@@ -12,6 +12,7 @@ from pipeline.untrusted.invisible import (
     without_escape_sequences,
 )
 from pipeline.untrusted.markdown import MOST_CHARACTERS, Rewriter, fenced, language_of, parser, spanned
+from pipeline.untrusted.markdown_limits import TooMuchMarkup
 from pipeline.untrusted.triggers import SLASH_COMMAND, defuse_code, defuse_plain, defuse_prose
 
 if TYPE_CHECKING:  # slow to import, and plain text needs none of it
@@ -27,7 +28,10 @@ _ELLIPSIS = "…"
 def inert_markdown(text: str) -> str:
     """Keeps paragraphs, lists, quotes, tables, emphasis and code. Addresses become code, never links."""
     source = unix_lines(without_escape_sequences(text[:MOST_CHARACTERS]))
-    return _Writer().rewrite(parser(html=False).parse(source))
+    try:
+        return _Writer().rewrite(parser(html=False).parse(source))
+    except TooMuchMarkup:
+        return code_block(source)
 
 
 def inert_line(text: str) -> str:
@@ -111,16 +115,16 @@ class _Writer(Rewriter):
         return f"**{text}**" if text else ""
 
     def inline(self, token: Token, *, cell: bool) -> str:
-        written = ""
+        written = [""]
         for kind, text in _runs(token):
             if kind == "text":
                 pieces = _escaped(text, cell=cell)
             else:
                 pieces = [code_span(text, cell=cell) if kind == "code" else text]
-            for piece in pieces:
+            for piece in filter(None, pieces):
                 # Two spans that touch would read as one longer run of backticks.
-                written += " " + piece if written[-1:] == "`" == piece[:1] else piece
-        lines = (line.strip() for line in written.split("\n"))
+                written.append(" " + piece if written[-1][-1:] == "`" == piece[0] else piece)
+        lines = (line.strip() for line in "".join(written).split("\n"))
         text = (" " if cell else "\n").join(line for line in lines if line)
         return text if cell else _BLOCK_START.sub(r"\g<0>\\", text)
 

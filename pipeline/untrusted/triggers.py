@@ -11,7 +11,7 @@ _BOTS = "bors|claude|codex|coderabbitai|copilot|cursor|dependabot|fixbox|gemini|
 # Each pattern ends where the break goes. Bots read a comment's source and a squash merge copies it
 # into a commit message, so these act even from inside a code block.
 _IN_CODE = (
-    rf"(?={_KEYWORD}[\s:*_`(\[<]{{0,20}}(?:{_REFERENCE}))[a-z]",
+    rf"(?={_KEYWORD}[\s:*_`(\[<]*+(?:{_REFERENCE}))[a-z]",
     rf"@(?={_BOTS})",
     r"^@(?=[\w-]{1,40} +[a-z])",
     r"^[/.!](?=[a-z][\w-]{0,40}(?:\s|$))",

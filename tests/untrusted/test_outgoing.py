@@ -3,7 +3,6 @@ import re
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from markdown_it import MarkdownIt
 
 from pipeline.jira.markup.escaping import inert_jira, jira_block
 from pipeline.untrusted.commands import parse_command
@@ -15,8 +14,8 @@ from pipeline.untrusted.outgoing import (
     inert_markdown,
     inert_terminal,
 )
+from tests.untrusted.inertness import FORGE, assert_inert
 
-GITHUB = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 PIECES = [
     *"`<>[]()!&#*_-|\\@:~=/{} \n\t\r",
     *["```", "~~~", "\n\n", "\n- ", "\n1. ", "\n> ", "    ", "\n|-|\n", "\n# ", "\u200b", "\xa0", "&#10;"],
@@ -26,19 +25,6 @@ PIECES = [
     *["[~admin]", "{noformat}", "{html}", "!a.png!", "\ud800"],
 ]
 hostile = st.lists(st.sampled_from(PIECES), max_size=14).map("".join)
-
-
-def assert_inert(markdown):
-    markdown.encode()
-    assert not re.search(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202e]", markdown)
-    assert not re.search(r"(?im)\b(fixes|closes):?\s+(#\d|gh-\d|https://)|^/(lgtm|fixbox)(\s|$)", markdown)
-    assert parse_command(markdown) is None
-    for block in GITHUB.parse(markdown):
-        assert block.type != "html_block"
-        for token in block.children or ():
-            assert token.type not in ("html_inline", "image", "link_open")
-            if token.type == "text":
-                assert not re.search(r"(?<![A-Za-z0-9])(@\w|GH-\d)|#\d|/issues/\d", token.content)
 
 
 @settings(max_examples=400)
@@ -64,7 +50,7 @@ def test_a_line_is_one_inert_line(text):
 
 @given(hostile, hostile)
 def test_nothing_escapes_from_code(text, language):
-    assert [token.type for token in GITHUB.parse(code_block(text, language))] == ["fence"]
+    assert [token.type for token in FORGE.parse(code_block(text, language))] == ["fence"]
     assert_inert(code_block(text, language))
     assert_inert(f"See {code_span(text)}.\n\n| a | b |\n|-|-|\n| {code_span(text, cell=True)} | c |")
 

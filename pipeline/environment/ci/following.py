@@ -37,7 +37,11 @@ _MAX_FOLDERS = 8
 
 def following_ci(recipe: Recipe, ci: Ci, root: Folder, policy: Policy, stacks: Stacks) -> Recipe:
     unfolder = Unfolder(root, stacks)
-    jobs = [(job, unfolder.commands_of(job)) for job in ci.jobs]
+    jobs = [(job, unfolder.commands_of(job)) for job in ci.jobs if not unfolder.is_exhausted]
+    said = list(ci.notes)
+    if unfolder.is_exhausted:
+        jobs.pop()
+        said.append(f"Only the first {len(jobs)} jobs in CI are followed, because they run so many commands.")
     every = [one for _, commands in jobs for one in commands]
     recipe = _where_ci_tests(recipe, every, root, policy, stacks)
     projects, linted = with_linters(recipe.projects, jobs, unfolder.folder_at, stacks)
@@ -54,10 +58,9 @@ def following_ci(recipe: Recipe, ci: Ci, root: Folder, policy: Policy, stacks: S
             project = _following(project, found, around, projects, root, stacks)
             followed.append(found[0])
         projects[index] = project
-    said = list(ci.notes)
     if not any(project.lint or project.autofix for project in recipe.projects):
         said += notes.about_checks(_unfollowed_checks(jobs, followed, linted, projects, stacks))
-    if ci.jobs and all(stack_tested_by(one, stacks) is None for one in every):
+    if jobs and all(stack_tested_by(one, stacks) is None for one in every):
         said.append("No job in CI is known to run tests on Linux, so the setup is guessed.")
     projects[0] = replace(projects[0], notes=(*projects[0].notes, *said))
     return replace(recipe, projects=tuple(projects), services=tuple(dict.fromkeys(services)))
@@ -132,6 +135,9 @@ def _following(
     rows = [one for one in found if (one.job.file, one.job.name) == (first.job.file, first.job.name)]
     # Preparation may point the tests at the very server that is missing.
     may_prepare = "build" not in project.given and not around.lacking
+    in_each_row = [
+        {one.text for one in commands} for commands in {id(row.job): row.commands for row in rows}.values()
+    ]
     steps, left_out = list(around.commands), []
     for command in (*first.before, first.test):
         if command is not first.test and (
@@ -139,7 +145,7 @@ def _following(
         ):
             continue
         # What one row installs may not suit the version that is taken from another.
-        common = all(any(one.text == command.text for one in row.commands) for row in rows)
+        common = all(command.text in texts for texts in in_each_row)
         here = command.plain and common and command.folder == project.path
         if doing := here and habits.doing_too(command.text, project, folder):
             project = doing

@@ -4,9 +4,8 @@ import re
 import shlex
 from contextlib import suppress
 
-import yaml
-
 from pipeline.environment.detection.folder import Folder, at, string, strings
+from pipeline.environment.detection.yaml_documents import UnreadableYaml, load_yaml
 from pipeline.environment.stack import Stacks
 
 _CONFIGURATION = ".pre-commit-config.yaml"
@@ -20,8 +19,8 @@ def hook_scripts(command: str, root: Folder, stacks: Stacks) -> list[str]:
     if not call or not root.has(_CONFIGURATION) or root.entries[_CONFIGURATION].size > _MAX_BYTES:
         return []
     document = None
-    with suppress(yaml.YAMLError, RecursionError):
-        document = yaml.load(root.text(_CONFIGURATION), yaml.BaseLoader)
+    with suppress(UnreadableYaml):
+        document = load_yaml(root.text(_CONFIGURATION))
     hooks = [(source, hook) for source in _listed(document, "repos") for hook in _listed(source, "hooks")]
     hooks = [pair for pair in hooks if string(pair[1], "id") in call[1].split()] or hooks
     scripts, others = [], []

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from pipeline.environment.ci.commands import CiCommand
 from pipeline.environment.ci_jobs import CiJob
@@ -43,7 +44,7 @@ class TestingJob:
     def before(self) -> Sequence[CiCommand]:
         return self.commands[: self.commands.index(self.test)]
 
-    @property
+    @cached_property
     def versions(self) -> dict[str, str]:
         steps = (command.step for command in self.before if not command.step.doubt)
         return {tool: version for step in steps for tool, version in step.versions.items() if version}

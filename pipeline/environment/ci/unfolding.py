@@ -16,6 +16,9 @@ from pipeline.environment.stack import Stacks
 _MAX_NESTING = 3
 _MAX_PARTS = 40
 _MAX_CALLS = 500
+_MAX_CHARACTERS = 1_500_000
+_A_COMMAND = 100
+"""Telling what a command is takes about as long as reading this many characters."""
 
 
 class Unfolder:
@@ -23,6 +26,12 @@ class Unfolder:
         self._root, self._stacks = root, stacks
         self.folder_at = cache(root.__truediv__)
         self._scripts: dict[tuple[str, str], list[str]] = {}
+        self._room = _MAX_CHARACTERS
+
+    @property
+    def is_exhausted(self) -> bool:
+        """Then the last job's commands are not all there, and later jobs have none."""
+        return self._room < 0
 
     def commands_of(self, job: CiJob) -> list[CiCommand]:
         """A step that comes to no command gives one with no words."""
@@ -35,8 +44,12 @@ class Unfolder:
         return found
 
     def _commands(self, step: CiStep) -> list[CiCommand]:
+        if self.is_exhausted:
+            return []
         script = next(filter(None, (stack.ci.command_of(step) for stack in self._stacks)), step.script)
-        return list(commands_in(step, script))
+        commands = list(commands_in(step, script))
+        self._room -= len(script) + sum(_A_COMMAND + len(command.variables) for command in commands)
+        return commands
 
     def _unfolded(self, command: CiCommand, depth: int) -> list[CiCommand]:
         scripts = self._scripts_of(command) if depth < _MAX_NESTING else []
@@ -62,7 +75,7 @@ class Unfolder:
         if key not in self._scripts and len(self._scripts) < _MAX_CALLS:
             known = any(command.matches(f"{one.ci.installs}|{one.ci.prepares}") for one in self._stacks)
             readable = command.text and not known and not needs_a_shell(command.text)
-            self._scripts[key] = self._read(command) if readable else []
+            self._scripts[key] = self._read(command) if readable and not self.is_exhausted else []
         return self._scripts.get(key, [])
 
     def _read(self, command: CiCommand) -> list[str]:

@@ -4,13 +4,13 @@ import configparser
 import json
 import posixpath
 import re
-import tomllib
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import PurePosixPath
 from typing import Any
 
 from pipeline.config.files import as_text
+from pipeline.config.toml import load_toml
 from pipeline.git.mirror import Mirror, TreeEntry
 
 _MAX_FILE_BYTES = 2 * 2**20
@@ -85,7 +85,7 @@ class Folder:
 
 def parse_toml(text: str) -> dict[str, Any]:
     with suppress(ValueError, RecursionError):
-        return tomllib.loads(text)
+        return load_toml(text)
     return {}
 
 

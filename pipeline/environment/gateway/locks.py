@@ -6,8 +6,6 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatch
 from urllib.parse import unquote
 
-import yaml
-
 from pipeline.config.files import as_text
 from pipeline.environment.gateway.digests import Claim
 from pipeline.environment.gateway.replies import MALFORMED
@@ -58,7 +56,7 @@ def read_lock(path: str, data: bytes, readers: Mapping[str, LockReader]) -> Lock
                 lock.files.append(entry)
             else:
                 lock.registries.append(entry)
-    except (*MALFORMED, yaml.YAMLError):
+    except MALFORMED:
         pass
     return lock
 

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from pipeline.github.workflows.allowance import Allowance
+
 _EXPRESSION = re.compile(r"\$\{\{([^{}]{0,500})\}\}")
 _OPERAND = r"'[^'|&]*'|[\w.-]+"
 _COMPARISON = re.compile(rf"({_OPERAND})\s*([=!]=)\s*({_OPERAND})")
@@ -22,6 +24,7 @@ class Scope:
     """None if the matrix is itself computed."""
     env: Mapping[str, str | None] = field(default_factory=dict)
     inputs: Mapping[str, str | None] = field(default_factory=dict)
+    allowance: Allowance = field(default_factory=Allowance)
 
     def filled(self, text: str) -> str:
         """Any other expression stays as it is written."""
@@ -30,14 +33,14 @@ class Scope:
             value = self._value(match[1])
             return match[0] if value is None or len(value) > _MAX_VALUE else value
 
-        return _EXPRESSION.sub(one, text, count=_MAX_EXPRESSIONS)
+        return self.allowance.read(_EXPRESSION.sub(one, text, count=_MAX_EXPRESSIONS))
 
     def known(self, value: object) -> str | None:
         text = self.filled(value) if isinstance(value, str) else None
         return None if text is None or "${{" in text else text
 
     def all_known(self, values: Mapping[str, Any]) -> dict[str, str | None]:
-        return {name: self.known(value) for name, value in values.items()}
+        return {self.allowance.read(name): self.known(value) for name, value in values.items()}
 
     def holds(self, condition: str) -> bool | None:
         """None if that depends on anything but the file."""
@@ -58,6 +61,7 @@ class Scope:
             left, right = self._operand(match[1]), self._operand(match[3])
             if left is None or right is None:
                 return None
+            self.allowance.spend(len(left) + len(right))
             return str((left.lower() == right.lower()) == (match[2] == "==")).lower()
         value = self._operand(term.removeprefix("!").strip())
         return str(value in _FALSE).lower() if value is not None and term.startswith("!") else value
@@ -69,6 +73,7 @@ class Scope:
             whole, part = self._operand(call[2]), self._operand(call[3])
             if whole is None or part is None:
                 return None
+            self.allowance.spend(len(whole) + len(part))
             return str(_TESTS[call[1]](whole.lower(), part.lower())).lower()
         if word == "runner.os":
             return "Linux"

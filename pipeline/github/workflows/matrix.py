@@ -3,29 +3,34 @@
 from itertools import islice, product
 from typing import Any
 
+from pipeline.github.workflows.allowance import Allowance
+
 Row = dict[str, Any]
 
 _MAX_ROWS = 256  # GitHub's own limit
 
 
-def rows_of(matrix: object) -> list[Row | None]:
+def rows_of(matrix: object, allowance: Allowance | None = None) -> list[Row | None]:
     """A computed matrix has one row, None, of which nothing is known."""
     if matrix is None:
         return [{}]
     if not isinstance(matrix, dict):
         return [None]
+    allowance = allowance or Allowance()
     axes = {
         name: values if isinstance(values, list) else [values]
         for name, values in matrix.items()
         if name not in ("include", "exclude")
     }
     combinations = islice(product(*axes.values()), _MAX_ROWS) if axes else ()
-    rows = [dict(zip(axes, values, strict=True)) for values in combinations]
-    excluded = _listed(matrix.get("exclude"))
+    rows = [allowance.read(dict(zip(axes, values, strict=True))) for values in combinations]
+    excluded, included = _listed(matrix.get("exclude")), _listed(matrix.get("include"))
+    allowance.spend(len(rows) * sum(1 + len(row) for row in (*excluded, *included)))
     rows = [row for row in rows if not any(_agrees(row, other) for other in excluded)]
     added = []
-    for extra in _listed(matrix.get("include")):
-        fitting = [row for row in rows if _agrees(row, {key: extra[key] for key in extra if key in axes})]
+    for extra in included:
+        on_the_axes = {key: extra[key] for key in extra if key in axes}
+        fitting = [row for row in rows if _agrees(row, on_the_axes)]
         for row in fitting:
             row.update(extra)
         added += [] if fitting else [extra]

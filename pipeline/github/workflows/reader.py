@@ -9,7 +9,8 @@ from typing import Any
 
 from pipeline.environment.ci_jobs import Ci, CiJob, CiService, CiStep
 from pipeline.environment.detection.folder import Folder, at, string, strings, table
-from pipeline.github.workflows.documents import UnreadableWorkflow, load
+from pipeline.environment.detection.yaml_documents import UnreadableYaml, load_yaml
+from pipeline.github.workflows.allowance import Allowance, TooMuchToRead
 from pipeline.github.workflows.expressions import Scope
 from pipeline.github.workflows.matrix import rows_of
 from pipeline.sandbox.errors import printable
@@ -24,6 +25,7 @@ _SETS_UP = re.compile(r"[^/]+/((actions/)?setup-[\w-]+|action-setup|install-poet
 _RUNS_HOOKS = re.compile(r"pre-commit/action|[^/]+/(prek-action|action-pre-commit[\w-]*)")
 _STARTS_REDIS = re.compile(r"[^/]+/((actions-)?setup-redis|redis(-github)?-action)")
 _KEPT_FOR_LATER_STEPS = re.compile(r"""(?m)^echo (["']?)(\w+)=(.*)\1 *>> *"?\$\{?GITHUB_ENV\}?"?$""")
+_MAX_BYTES = 256 * 2**10
 _MAX_FILES = 60
 _MAX_JOBS = 400
 _MAX_ROWS = 32
@@ -38,12 +40,19 @@ def read_workflows(root: Folder) -> Ci:
     if len(paths) > _MAX_FILES:
         reader.notes.append(f"Only the first {_MAX_FILES} of the {len(paths)} workflows are read.")
     guarding = [path for path in paths[:_MAX_FILES] if _guards_changes(reader.document(path).get("on"))]
-    jobs = tuple(islice((job for path in guarding for job in reader.jobs(path, {}, 0)), _MAX_JOBS))
+    jobs: list[CiJob] = []
+    try:
+        for job in islice((job for path in guarding for job in reader.jobs(path, {}, 0)), _MAX_JOBS):
+            jobs.append(job)
+    except TooMuchToRead:
+        reader.notes.append(
+            f"Only the first {len(jobs)} jobs of the workflows are read: written out, they come to too much."
+        )
     if len(jobs) == _MAX_JOBS:
         reader.notes.append(f"Only the first {_MAX_JOBS} jobs of the workflows are read.")
     if called := ", ".join(list(reader.unread)[:_MAX_FILES]):
         reader.notes.append(f"CI calls workflows that cannot be read here: {printable(called)}.")
-    return Ci(jobs, tuple(dict.fromkeys(reader.notes)))
+    return Ci(tuple(jobs), tuple(dict.fromkeys(reader.notes)))
 
 
 def _guards_changes(events: object) -> bool:
@@ -60,27 +69,24 @@ class _WorkflowReader:
         """Workflows that are called and are in another repository, or nested too deep."""
         self._root = root
         self._documents: dict[str, dict[str, Any]] = {}
-        self._work_left = 200_000
-        """Rows and steps to look at. Files that call each other could otherwise multiply them."""
+        self._allowance = Allowance()
 
     def document(self, path: str) -> dict[str, Any]:
         if path not in self._documents:
             try:
-                self._documents[path] = load(self._root, path)
-            except UnreadableWorkflow as error:
+                if self._root.entries[path].size > _MAX_BYTES:
+                    raise UnreadableYaml(f"it is over {_MAX_BYTES >> 10} KB")
+                self._documents[path] = table(load_yaml(self._root.text(path)))
+            except UnreadableYaml as error:
                 self._documents[path] = {}
                 self.notes.append(f"{printable(path)} is not followed, because {error}.")
         return self._documents[path]
 
     def jobs(self, path: str, inputs: dict[str, str | None], depth: int) -> Iterator[CiJob]:
         workflow = self.document(path)
-        inputs = _defaults(table(workflow, "on", "workflow_call", "inputs")) | inputs if depth else {}
+        inputs = self._defaults(table(workflow, "on", "workflow_call", "inputs")) | inputs if depth else {}
         for name, job in table(workflow, "jobs").items():
-            if not self._may_go_on():
-                return
-            rows = rows_of(at(job, "strategy", "matrix"))
-            scopes = (Scope(row, {}, inputs) for row in rows if self._may_go_on())
-            for scope in islice((scope for scope in scopes if _counts(job, scope)), _MAX_ROWS):
+            for scope in self._rows(job, inputs):
                 if not (called := re.sub(r"^[.$]/", "", string(job, "uses"))):
                     yield self._job(path, name, workflow, job, scope)
                 elif called in self._root.entries and depth < _MAX_NESTING:
@@ -88,11 +94,26 @@ class _WorkflowReader:
                 else:
                     self.unread[called.partition("@")[0][:100]] = None
 
-    def _may_go_on(self) -> bool:
-        self._work_left -= 1
-        return self._work_left > 0
+    def _rows(self, job: object, inputs: dict[str, str | None]) -> Iterator[Scope]:
+        """Those that count."""
+        around_its_steps = {
+            key: value for key, value in table(job).items() if key not in ("steps", "strategy")
+        }
+        counted = 0
+        for row in rows_of(self._allowance.read(at(job, "strategy", "matrix")), self._allowance):
+            self._allowance.read([row, around_its_steps])
+            if _counts(job, scope := Scope(row, {}, inputs, self._allowance)):
+                if (counted := counted + 1) > _MAX_ROWS:
+                    self.notes.append(f"Only the first {_MAX_ROWS} rows of a matrix are read.")
+                    return
+                yield scope
+
+    def _defaults(self, inputs: dict[str, Any]) -> dict[str, str | None]:
+        scope = Scope(allowance=self._allowance)
+        return scope.all_known({name: string(declared, "default") for name, declared in inputs.items()})
 
     def _job(self, path: str, name: str, workflow: object, job: object, scope: Scope) -> CiJob:
+        self._allowance.read([name, at(workflow, "defaults")])
         scope = _with_env(_with_env(scope, workflow), job)
         defaults = table(workflow, "defaults", "run") | table(job, "defaults", "run")
         steps = list(islice(self._steps(at(job, "steps"), scope, defaults, 0), _MAX_STEPS + 1))
@@ -108,9 +129,9 @@ class _WorkflowReader:
 
     def _steps(self, steps: object, outer: Scope, defaults: dict[str, Any], depth: int) -> Iterator[CiStep]:
         for written in steps if isinstance(steps, list) else ():
-            if not self._may_go_on():
-                return
+            self._allowance.read([written, defaults])
             scope = _with_env(outer, written)
+            self._allowance.read(scope.env)
             runs = scope.holds(string(written, "if"))
             uses = string(written, "uses")
             uses = re.sub(r"^\$/", "./", uses)
@@ -125,7 +146,7 @@ class _WorkflowReader:
             if string(action, "runs", "using") != "composite":
                 yield step
                 continue
-            inputs = _defaults(table(action, "inputs")) | scope.all_known(table(written, "with"))
+            inputs = self._defaults(table(action, "inputs")) | scope.all_known(table(written, "with"))
             for inner in self._steps(
                 at(action, "runs", "steps"), replace(scope, inputs=inputs), {}, depth + 1
             ):
@@ -162,10 +183,6 @@ def _after(step: CiStep, scope: Scope) -> Scope:
         name: value if sure and not re.search(r"""[$`\\"']""", value) else None for _, name, value in lines
     }
     return replace(scope, env={**scope.env, **kept}) if kept else scope
-
-
-def _defaults(inputs: dict[str, Any]) -> dict[str, str | None]:
-    return {name: Scope().known(string(declared, "default")) for name, declared in inputs.items()}
 
 
 def _step(written: dict[str, Any], scope: Scope, defaults: dict[str, Any]) -> CiStep:

@@ -13,6 +13,11 @@ from pipeline.untrusted.markdown import fenced, language_of, list_item, quoted, 
 Node = dict[str, Any]
 
 DEEPEST = 40
+_MOST_INDENTS = 6
+"""Quotes and lists inside more than these are not set off further, since every line would pay for each."""
+_INDENTING = ("blockquote", "bulletList", "orderedList", "taskList", "decisionList")
+_LEAVES = ("text", "hardBreak", "media", "mediaInline", "mention", "emoji", "status", "date", "rule")
+_CARDS = ("inlineCard", "blockCard", "embedCard")
 
 
 def adf_to_markdown(document: Node, dropped: Dropped) -> str:
@@ -22,11 +27,25 @@ def adf_to_markdown(document: Node, dropped: Dropped) -> str:
 class _DocumentReader:
     def __init__(self, dropped: Dropped) -> None:
         self._dropped = dropped
+        self._indents = 0
 
     def node(self, node: Node, depth: int, background: str | None) -> str:
+        if node.get("type") in _LEAVES + _CARDS:
+            self._leave_out(_nodes(node, "content"))
+        indents = node.get("type") in _INDENTING
+        self._indents += indents
+        text = self._written(node, depth, background)
+        self._indents -= indents
+        return text
+
+    def _leave_out(self, nodes: list[Node], kind: str = "unknown part") -> None:
+        for node in nodes:
+            self._dropped.add(kind, json.dumps(node, ensure_ascii=False))
+
+    def _written(self, node: Node, depth: int, background: str | None) -> str:
         kind, attributes = node.get("type"), _attributes(node)
         if depth > DEEPEST:
-            self._dropped.add("nested too deeply", str(kind))
+            self._leave_out([node], "nested too deeply")
             return ""
         background = _string(attributes, "background") or _string(attributes, "panelColor") or background
 
@@ -49,8 +68,11 @@ class _DocumentReader:
                 return f"{marks} {''.join(inside())}"
             case "codeBlock":
                 code = "".join(_string(child, "text") for child in _nodes(node, "content"))
+                self._leave_out([child for child in _nodes(node, "content") if "content" in child])
                 code = strip_smuggled(unix_lines(code), self._dropped.invisible)
                 return fenced(code, language_of(_string(attributes, "language")))
+            case _ if kind in _INDENTING and self._indents > _MOST_INDENTS:
+                return "\n".join(inside())
             case "blockquote":
                 return quoted(blocks())
             case "bulletList" | "taskList" | "decisionList":
@@ -58,7 +80,10 @@ class _DocumentReader:
             case "orderedList":
                 return "\n".join(list_item(f"{n}.", item) for n, item in enumerate(inside(), 1))
             case "table":
-                rows = (inside(row) for row in _nodes(node, "content"))
+                rows = (
+                    inside(row) if row.get("type") == "tableRow" else inside({"content": [row]})
+                    for row in _nodes(node, "content")
+                )
                 return table([[" ".join(cell.split()).replace("|", "\\|") for cell in row] for row in rows])
             case "expand" | "nestedExpand":
                 return "\n\n".join(filter(None, [self._plain(attributes, "title"), blocks()]))
@@ -77,13 +102,13 @@ class _DocumentReader:
                 return self._plain(attributes, "text")[:40] or self._plain(attributes, "shortName")[:40]
             case "status":
                 return self._plain(attributes, "text")
-            case "inlineCard" | "blockCard" | "embedCard":
+            case _ if kind in _CARDS:
                 return self._plain(attributes, "url")
             case "date":
                 return _date(_string(attributes, "timestamp"))
             case "rule":
                 return "___"
-        self._dropped.add("unknown part", json.dumps(node, ensure_ascii=False))
+        self._leave_out([node])
         return ""
 
     def _text(self, node: Node, background: str | None) -> str:

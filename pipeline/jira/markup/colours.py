@@ -7,10 +7,13 @@ _NEAR_WHITE = re.compile(
     "oldlace|lavenderblush|cornsilk|beige|lightyellow|lightcyan|lemonchiffon|lightgoldenrodyellow"
 )
 _LEAST_DIFFERENCE = 48
+_LONGEST = 100
 
 
 def legible(colour: str | None, background: str | None) -> bool:
     """None is Jira's own dark text or white page. What cannot be understood is taken to hide."""
+    if max(len(colour or ""), len(background or "")) > _LONGEST:
+        return False
     ink, paper = _shade(colour or "#172b4d"), _shade(background or "white")
     if ink is None or paper is None:
         return False

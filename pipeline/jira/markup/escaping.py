@@ -8,11 +8,14 @@ from pipeline.untrusted.triggers import BREAK, SLASH_COMMAND
 _JIRA_SYNTAX = re.compile(
     r"[{}\[\]!|*^~+#]|\?(?=\?)|(?<![^\W_])[-_](?! )|(?<! )[-_](?![^\W_])|^-", re.MULTILINE
 )
+# Fixbox takes a command through the emphasis that Jira's editor leaves on it, and after its own name.
+_OWN_COMMAND = re.compile(r"^((?:[^\S\n]|[*_+`])*+)([/@]fixbox)", re.IGNORECASE | re.MULTILINE)
 
 
 def inert_jira(text: str) -> str:
     """Plain text as Jira's wiki markup."""
     prose = SLASH_COMMAND.sub(r"\1'\2'", plain_prose(text))
+    prose = _OWN_COMMAND.sub(r"\1'\2'", prose)
     # Jira has no escape for a backslash: two of them are a line break.
     parts = re.sub(r"&(?=#?\w{1,32};)", "&amp;", prose).split("\\")
     escaped = "&#92;".join(_JIRA_SYNTAX.sub(r"\\\g<0>", part) for part in parts)

@@ -12,6 +12,7 @@ from pipeline.jira.markup.wiki import wiki_to_markdown
 from pipeline.untrusted.commands import TypedCommand, parse_command
 from pipeline.untrusted.dropped import Cleaned, Dropped
 from pipeline.untrusted.markdown import MOST_CHARACTERS, parser
+from pipeline.untrusted.markdown_limits import TooMuchMarkup
 
 if TYPE_CHECKING:  # slow to import
     from markdown_it.token import Token
@@ -37,6 +38,9 @@ def clean_markup(markup: Markup) -> Cleaned:
         raise UsageError(f"The text has {size:,} characters and Fixbox reads at most {limit:,}; shorten it.")
     dropped = Dropped()
     text = wiki_to_markdown(markup, dropped) if isinstance(markup, str) else adf_to_markdown(markup, dropped)
+    if len(text) > MOST_CHARACTERS:
+        dropped.add("the end of a long text", text[MOST_CHARACTERS:], "shorten it, or attach it as a file")
+        text = text[:MOST_CHARACTERS]
     return dropped.beside(text.strip("\n") if text.strip() else "")
 
 
@@ -70,9 +74,13 @@ def with_own_name(markup: Markup, account: str) -> Markup:
 
 def inert_wiki(markdown: str) -> str:
     """Keeps paragraphs, lists and code."""
+    try:
+        tokens = parser(html=False).parse(markdown[:MOST_CHARACTERS])
+    except TooMuchMarkup:
+        return jira_block(markdown[:MOST_CHARACTERS])
     written: list[str] = []
     lists = bullet = ""
-    for token in parser(html=False).parse(markdown[:MOST_CHARACTERS]):
+    for token in tokens:
         if token.tag in ("ul", "ol"):
             lists = lists + {"ul": "*", "ol": "#"}[token.tag] if token.nesting == 1 else lists[:-1]
         elif token.type == "list_item_open":
@@ -98,7 +106,9 @@ def _inline(inline: "Token") -> str:
             written += [inert_jira(prose), monospace(token.content)]
             prose = ""
         elif token.type == "link_open":
-            address = "" if token.markup == "autolink" else f" ({token.attrs['href']})"
+            address = (
+                "" if token.markup == "autolink" or not token.attrs["href"] else f" ({token.attrs['href']})"
+            )
         else:
             prose += {"softbreak": "\n", "hardbreak": "\n", "link_close": address}.get(
                 token.type, token.content

@@ -23,6 +23,7 @@ _MESSAGE = re.compile(
 
 @dataclass
 class _Attempts:
+    owner: str
     name: str
     kind: CaseKind = CaseKind.TEST
     outcome: Outcome = Outcome.FAILED
@@ -38,38 +39,38 @@ def read_junit(data: bytes, *, repeats_are_retries: bool = True) -> Report:
         return Report(problem="The JUnit report is not well-formed XML, or declares a DTD.")
     if _tag(root) not in ("testsuites", "testsuite"):
         return Report(problem="The XML report is not JUnit: its root is neither testsuites nor testsuite.")
-    report = Report()
+    report = Report.sized_for(data)
     for suite, title in _suites(root):
         for test in _tests_in(suite, title, repeats_are_retries):
             failure = test.failures[0] if test.failures else ""
-            report.add(test.name, test.outcome, failure=failure, kind=test.kind, retried=test.retried)
+            name = test.name if test.owner in ("", test.name) else f"{test.owner}.{test.name}"
+            report.add(name, test.outcome, failure=failure, kind=test.kind, retried=test.retried)
     return report
 
 
 def _tests_in(suite: Element, title: str, repeats_are_retries: bool) -> list[_Attempts]:
     """Gradle writes each retry as a test case of its own, so a name that has only failed may come again."""
     tests: list[_Attempts] = []
-    failing: dict[str, _Attempts] = {}
+    failing: dict[tuple[str, str], _Attempts] = {}
     for case in (child for child in suite if _tag(child) == "testcase"):
         # node:test gives every test the class `test`.
-        owner = title if case.get("classname", "") in ("", "test") else case.get("classname")
+        owner = title if case.get("classname", "") in ("", "test") else case.get("classname", "")
         name = case.get("name", "")
-        name = name if owner in ("", name) else f"{owner}.{name}"
         tags = {_tag(child) for child in case}
         skipped = "skipped" in tags or case.get("status") in ("skipped", "disabled", "notrun")
-        test = None if skipped or not repeats_are_retries else failing.pop(name, None)
+        test = None if skipped or not repeats_are_retries else failing.pop((owner, name), None)
         if test is None:
-            tests.append(test := _Attempts(name))
+            tests.append(test := _Attempts(owner, name))
         if tags.intersection(_FAULTS):
             test.failures.append(_failure(case))
-            failing[name] = test
+            failing[owner, name] = test
         elif skipped:
             test.outcome = Outcome.SKIPPED
         else:
             test.outcome = Outcome.PASSED
             test.retried = bool(test.failures or tags & {"flakyFailure", "flakyError"})
     if any(_tag(child) in _FAULTS for child in suite):
-        tests.append(_Attempts(title or "(the suite)", CaseKind.LOAD, failures=[_failure(suite)]))
+        tests.append(_Attempts("", title or "(the suite)", CaseKind.LOAD, failures=[_failure(suite)]))
     return tests
 
 
@@ -79,13 +80,14 @@ def _failure(element: Element) -> str:
 
 
 def _suites(root: Element) -> Iterator[tuple[Element, str]]:
-    """Each element that may hold test cases, with the names of the suites around it."""
+    """Each element that holds test cases, with the names of the suites around it."""
     pending: list[tuple[Element, tuple[str, ...]]] = [(root, ())]
     while pending:
         element, names = pending.pop()
         if _tag(element) == "testsuite" and (name := element.get("name")):
             names = (*names, name)[-_DEEPEST:]
-        yield element, " > ".join(names)
+        if any(_tag(child) in ("testcase", *_FAULTS) for child in element):
+            yield element, " > ".join(names)
         pending += [
             (child, names) for child in reversed(element) if _tag(child) not in ("testcase", *_FAULTS)
         ]

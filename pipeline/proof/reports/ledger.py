@@ -31,7 +31,7 @@ def read_ledger(data: bytes) -> Report:
         record = json_object(line) or {}
         event, name, file = (text_at(record, key) for key in ("event", "id", "file"))
         events[event] += 1
-        if event == "planned" and isinstance(record.get("count"), int):
+        if event == "planned" and isinstance(record.get("count"), int) and 0 <= record["count"] < 2**63:
             planned += record["count"]
         elif event == "unloadable" and name not in latest:
             latest[name] = _Entry(name, file, CaseKind.LOAD, Outcome.FAILED, text_at(record, "failure"))
@@ -44,7 +44,7 @@ def read_ledger(data: bytes) -> Report:
             if event != "started" and _SEVERITY[Outcome(event)] > _SEVERITY[latest[name].outcome]:
                 latest[name].outcome, latest[name].failure = Outcome(event), text_at(record, "failure")
 
-    report = Report()
+    report = Report.sized_for(data)
     for entry in entries:
         failure = entry.failure if entry.outcome else "The test started and never finished."
         outcome = entry.outcome or Outcome.FAILED

@@ -11,6 +11,11 @@ from pipeline.runs.evidence import CaseKind, CaseResult, Outcome
 
 FAILURE_CHARACTERS = 4000
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+_ROOM, _ROOM_A_BYTE, _MOST_ROOM = 2**20, 64, 2**28
+
+
+class ReportTooLarge(Exception):
+    pass
 
 
 @dataclass
@@ -20,6 +25,12 @@ class Report:
     unfinished: list[str] = field(default_factory=list)
     """The tests that started and have no result. They are among the failed cases."""
     _uses: Counter[str] = field(default_factory=Counter)
+    _room: int = field(default=_MOST_ROOM, compare=False)
+
+    @classmethod
+    def sized_for(cls, data: bytes) -> "Report":
+        """Each id repeats its suites' names, so a small report could come to any size. `add` refuses that."""
+        return cls(_room=min(_MOST_ROOM, _ROOM + _ROOM_A_BYTE * len(data)))
 
     def add(
         self,
@@ -34,6 +45,9 @@ class Report:
         holds_subfolders: bool = True,
     ) -> str:
         """Adds a case and returns its id. Tests that share a name are numbered, so none hides another."""
+        self._room -= 2 * len(name) + len(file or "") + min(len(failure), FAILURE_CHARACTERS)
+        if self._room < 0:
+            raise ReportTooLarge
         name = test = plain(name)
         while test in self.cases:
             self._uses[name] += 1

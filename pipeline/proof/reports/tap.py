@@ -1,6 +1,7 @@
 """The Test Anything Protocol, versions 12 to 14, and tape's dialect of it."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from pipeline.proof.reports.report import Report, lines_of
@@ -62,7 +63,7 @@ def read_tap(data: bytes, *, tape: bool = False) -> Report:
     if tape and planned is None and points:  # an exception ends tape, inside the test named last
         points[-1].outcome = Outcome.FAILED
         points[-1].detail += lines[-40:]
-    report = Report()
+    report = Report.sized_for(data)
     for name, point in _full_names(points):
         report.add(name, point.outcome, failure="\n".join(point.detail))
     if bailed:
@@ -95,11 +96,11 @@ def _add_point(points: list[_Point], match: re.Match[str], line: str, *, tape: b
         test.outcome = outcome
 
 
-def _full_names(points: list[_Point]) -> list[tuple[str, _Point]]:
+def _full_names(points: list[_Point]) -> Iterator[tuple[str, _Point]]:
     """A subtest's parent comes after it."""
     named = []
     parents: list[_Point] = []
     for point in reversed(points):
         parents = [parent for parent in parents if parent.depth < point.depth] + [point]
-        named.append((" > ".join(parent.name for parent in parents), point))
-    return named[::-1]
+        named.append(parents)
+    return ((" > ".join(one.name for one in path), path[-1]) for path in reversed(named))

@@ -1,13 +1,12 @@
 """The hashes and addresses in Cargo's files."""
 
-import tomllib
-
+from pipeline.config.toml import load_toml
 from pipeline.environment.gateway.digests import hex_claims
 from pipeline.environment.gateway.locks import Entries, LockedFile, LockReader, NamedRegistry
 
 
 def _cargo_lock(path: str, text: str) -> Entries:
-    for package in tomllib.loads(text).get("package", []):
+    for package in load_toml(text).get("package", []):
         if package.get("source", "").startswith("sparse+"):
             yield NamedRegistry("crates", package["source"])
         claims = hex_claims(path, {"sha256": package.get("checksum")})
@@ -15,7 +14,7 @@ def _cargo_lock(path: str, text: str) -> Entries:
 
 
 def _cargo_config(path: str, text: str) -> Entries:
-    config = tomllib.loads(text)
+    config = load_toml(text)
     for name, table in (config.get("registries", {}) | config.get("source", {})).items():
         if (url := table.get("index") or table.get("registry", "")).startswith(
             "sparse+"

@@ -1,8 +1,8 @@
 """How Cargo brings its lock file up to date."""
 
-import tomllib
 from collections.abc import Iterator
 
+from pipeline.config.toml import load_toml
 from pipeline.environment.detection.folder import Folder
 from pipeline.environment.lock_files import LockedPackage, LockFile, files_named
 
@@ -20,7 +20,7 @@ def lock_files(root: Folder) -> Iterator[LockFile]:
 
 
 def _packages(text: str) -> Iterator[LockedPackage]:
-    for package in tomllib.loads(text).get("package", []):
+    for package in load_toml(text).get("package", []):
         if "source" in package:
             needs = tuple(need.split()[0] for need in package.get("dependencies", []))
             yield LockedPackage(package["name"], package["version"], needs)

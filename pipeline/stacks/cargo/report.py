@@ -25,7 +25,7 @@ def read_libtest(data: bytes, locate: Callable[[str], str | None]) -> Report:
             targets.append((match, []))
         elif targets:
             targets[-1][1].append(line)
-    report = Report()
+    report = Report.sized_for(data)
     for header, lines in targets:
         inline = bool(header[1] or header[4])
         label = f"{header[4]} (doc)" if header[4] else f"{header[3]} ({header[2]})" if inline else header[2]

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping
 
-from pipeline.proof.reports.report import Report, json_object, lines_of, text_at
+from pipeline.proof.reports.report import Report, excerpt, json_object, lines_of, text_at
 from pipeline.runs.evidence import CaseKind, Outcome
 
 _OUTCOMES = {"pass": Outcome.PASSED, "fail": Outcome.FAILED, "skip": Outcome.SKIPPED}
@@ -31,7 +31,8 @@ def read_go(data: bytes, files: Mapping[str, str]) -> Report:
         elif action in _OUTCOMES and outcomes.get(key) is not Outcome.FAILED:
             outcomes[key] = _OUTCOMES[action]
 
-    report = Report()
+    report = Report.sized_for(data)
+    not_built = excerpt("".join(compiler))
     explained = {
         package for (package, test), seen in outcomes.items() if test and seen in (None, Outcome.FAILED)
     }
@@ -44,7 +45,7 @@ def read_go(data: bytes, files: Mapping[str, str]) -> Report:
             name = report.add(name, outcome or Outcome.FAILED, failure=failure, file=file, function=function)
             report.unfinished += [] if outcome else [name]
         elif outcome is Outcome.FAILED and package not in explained:
-            failure = "".join(compiler) + failure
+            failure = f"{not_built}\n{failure}"
             report.add(
                 package,
                 outcome,

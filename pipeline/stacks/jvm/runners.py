@@ -6,9 +6,9 @@ import shlex
 from collections import defaultdict
 from collections.abc import Iterable
 
-from pipeline.proof.job import REPORT_BYTES, ReportTooLarge, RunnerJob
+from pipeline.proof.job import REPORT_BYTES, RunnerJob
 from pipeline.proof.reports.junit import read_junit
-from pipeline.proof.reports.report import Report
+from pipeline.proof.reports.report import Report, ReportTooLarge
 from pipeline.runs.evidence import CaseKind, Outcome
 
 SOURCES = r".*\.(?:java|kt|groovy|scala)"

@@ -13,7 +13,7 @@ from pipeline.runs.evidence import CaseKind, Outcome
 
 _FILE = re.compile(r"(?:::group::)?(\S.*[._](?:test|spec)\.[cm]?[jt]sx?|[\w./@-]+\.[cm]?[jt]sx?):")
 _RESULT = re.compile(r"\((pass|fail|skip|todo)\) (.*?)(?: \(attempt (\d{1,6})\))?(?: \[[\d.]+m?s\])?")
-_UNHANDLED = re.compile(r"(?ms)^# Unhandled error between tests\n-+\n(.*?)^-{20,}$")
+_UNHANDLED = re.compile(r"(?ms)^# Unhandled error between tests\n-+\n(.*?)(?:^-{20,}$|\Z)")
 _DEEPEST = 32
 
 
@@ -28,7 +28,7 @@ class _Said:
 
 def read_bun(junit: bytes | None, output: bytes, locate: Callable[[str], str]) -> Report:
     """`locate` turns a path as Bun gives it into one from the repository's root."""
-    report, said = Report(), _by_file(output)
+    report, said = Report.sized_for((junit or b"") + output), _by_file(output)
     try:
         root = fromstring(plain((junit or b"<testsuites/>").decode(errors="replace")), forbid_dtd=True)
     except (ParseError, ValueError):

@@ -12,7 +12,7 @@ def read_jest(data: bytes, root: str) -> Report:
     document = json_object(data)
     if document is None or "testResults" not in document:
         return Report(problem="The JSON test report cannot be read.")
-    report = Report()
+    report = Report.sized_for(data)
     for suite in objects_at(document, "testResults"):
         file = posixpath.relpath(posixpath.join(root, text_at(suite, "name").replace("\0", "")), root)
         tests = list(objects_at(suite, "assertionResults"))

@@ -2,11 +2,10 @@
 
 import json
 import re
-import tomllib
 from urllib.parse import unquote
 
-import yaml
-
+from pipeline.config.toml import load_toml
+from pipeline.environment.detection.yaml_documents import load_all_yaml
 from pipeline.environment.gateway.digests import hex_claims, integrity_claims
 from pipeline.environment.gateway.locks import (
     Entries,
@@ -61,8 +60,7 @@ def _yarn_lock(path: str, text: str) -> Entries:
 
 
 def _pnpm_lock(path: str, text: str) -> Entries:
-    # The C loader recurses on the machine's stack, so deep nesting would take the worker down.
-    for document in yaml.load_all(text, yaml.BaseLoader):
+    for document in load_all_yaml(text, max_values=2 * len(text) + 10):
         for key, entry in ((document or {}).get("packages") or {}).items():
             if match := re.match(r"/?((?:@[^/]+/)?[^/@]+)[@/]([^(_]+)", key):
                 resolution = entry.get("resolution", {})
@@ -84,7 +82,7 @@ def _bun_lock(path: str, text: str) -> Entries:
 
 
 def _bunfig(path: str, text: str) -> Entries:
-    install = tomllib.loads(text).get("install", {})
+    install = load_toml(text).get("install", {})
     for registry in (install.get("registry"), *install.get("scopes", {}).values()):
         if url := web_url(registry.get("url") if isinstance(registry, dict) else registry):
             yield NamedRegistry("npm", url)

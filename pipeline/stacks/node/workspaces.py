@@ -5,9 +5,8 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 from typing import Any
 
-import yaml
-
 from pipeline.environment.detection.folder import Folder, string, strings, table
+from pipeline.environment.detection.yaml_documents import UnreadableYaml, load_yaml
 
 LOCKS = ("pnpm-lock.yaml", "yarn.lock", "npm-shrinkwrap.json", "package-lock.json", "bun.lock", "bun.lockb")
 
@@ -20,8 +19,8 @@ def dependencies_of(package: dict[str, Any]) -> set[str]:
 def member_paths(root: Folder) -> list[str]:
     package = root.json("package.json")
     patterns = [*strings(package, "workspaces"), *strings(package, "workspaces", "packages")]
-    with suppress(yaml.YAMLError, RecursionError):
-        patterns += strings(yaml.load(root.text("pnpm-workspace.yaml"), yaml.BaseLoader), "packages")
+    with suppress(UnreadableYaml):
+        patterns += strings(load_yaml(root.text("pnpm-workspace.yaml")), "packages")
     patterns = patterns or strings(root.json("lerna.json"), "packages")
     paths = [path.removesuffix("/package.json") for path in root.matching(r".+/package\.json")]
     return [

@@ -1,11 +1,11 @@
 """The hashes and addresses in the files of pip, uv and Poetry."""
 
 import re
-import tomllib
 from typing import Any
 
 from packaging.utils import canonicalize_name
 
+from pipeline.config.toml import load_toml
 from pipeline.environment.gateway.digests import Claim, hex_claims
 from pipeline.environment.gateway.locks import (
     Entries,
@@ -27,7 +27,7 @@ def _python_file(path: str, name: str, url: str, hashes: str = "") -> LockedFile
 
 
 def _uv_lock(path: str, text: str) -> Entries:
-    for package in tomllib.loads(text).get("package", []):
+    for package in load_toml(text).get("package", []):
         source = package.get("source", {})
         if registry := web_url(source.get("registry")):
             yield NamedRegistry("pypi", registry)
@@ -37,7 +37,7 @@ def _uv_lock(path: str, text: str) -> Entries:
 
 
 def _poetry_lock(path: str, text: str) -> Entries:
-    document = tomllib.loads(text)
+    document = load_toml(text)
     for package in document.get("package", []):
         name, source = canonicalize_name(package["name"]), package.get("source", {})
         url = web_url(source.get("url"))
@@ -49,7 +49,7 @@ def _poetry_lock(path: str, text: str) -> Entries:
 
 
 def _direct_references(path: str, text: str) -> Entries:
-    pattern = r"""(?m)(?:^[ \t]*|["'])(?:([\w.-]+)(?:\[[^\]\n]*\])? *@ *)?(https?://[^\s"']+)"""
+    pattern = r"""(?m)(?:^[ \t]*|["'])(?:([\w.-]+)(?:\[[^\[\]\n]*\])? *@ *)?(https?://[^\s"']+)"""
     for name, url in re.findall(pattern, text):
         if last_part(url).endswith((".whl", ".tar.gz", ".zip")):
             yield _python_file(path, name or last_part(url).partition("-")[0], url)
@@ -62,7 +62,7 @@ def _requirements(path: str, text: str) -> Entries:
 
 
 def _pyproject(path: str, text: str) -> Entries:
-    document = tomllib.loads(text)
+    document = load_toml(text)
     tool = document.get("tool", {})
     uv: dict[str, Any] = document if path.endswith("uv.toml") else tool.get("uv", {})
     urls = [table.get("url") for table in [*uv.get("index", []), *tool.get("poetry", {}).get("source", [])]]

@@ -2,21 +2,22 @@
 
 import json
 import re
-import tomllib
 from hashlib import sha256
 from typing import Any
 
 import tomlkit
 
+from pipeline.config.toml import load_toml
+
 _SOURCE = "fixbox"
 _ENTRY = re.compile(
-    r"(?m)^(?P<head>(?P<release>name = .*\nversion = .*\n)(?:.+\n)*?)(?P<python>python-versions = .*)"
+    r"(?m)^(?P<head>(?P<release>name = .*\nversion = .*\n)(?:.+\n){0,20}?)(?P<python>python-versions = .*)"
 )
 
 
 def with_source(pyproject: str, index: str, *, locked: bool) -> str:
     """The project with `index` wherever it had PyPI. One that is not Poetry's stays as it is."""
-    document = tomllib.loads(pyproject)
+    document = load_toml(pyproject)
     if not locked and "poetry" not in document.get("tool", {}):
         return pyproject
     poetry = document.setdefault("tool", {}).setdefault("poetry", {})
@@ -34,7 +35,7 @@ def with_source(pyproject: str, index: str, *, locked: bool) -> str:
 def lock_with_source(lock: str, pyproject: str, index: str) -> str:
     """The lock file as Poetry would have written it for the project that `with_source` gave."""
     source = f'\nsource = {{ type = "legacy", url = "{index}", reference = "{_SOURCE}" }}'
-    packages = iter(tomllib.loads(lock).get("package", []))
+    packages = iter(load_toml(lock).get("package", []))
     lock = re.sub(
         r"(?m)^\[\[package\]\]", lambda m: m[0] + ("" if "source" in next(packages, {}) else source), lock
     )
@@ -64,7 +65,7 @@ def _rename_references(value: Any) -> None:
 
 def _content_hash(pyproject: str) -> str:
     """Poetry refuses a lock file whose hash of the dependency tables, sources included, is stale."""
-    document = tomllib.loads(pyproject)
+    document = load_toml(pyproject)
     project, poetry = document.get("project", {}), document.get("tool", {}).get("poetry", {})
     standard = {
         "project": _pick(project, "requires-python", "dependencies", "optional-dependencies"),

@@ -2,10 +2,10 @@
 
 import posixpath
 import re
-import tomllib
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 
+from pipeline.config.toml import load_toml
 from pipeline.environment.detection.folder import Folder, at, string, strings, table
 from pipeline.environment.lock_files import LockedPackage, LockFile, files_named, text_of
 from pipeline.stacks.python.poetry import lock_without_source
@@ -58,7 +58,7 @@ def _uv(path: str, folder: Folder) -> LockFile:
 
 
 def _uv_packages(text: str) -> Iterator[LockedPackage]:
-    for package in tomllib.loads(text).get("package", []):
+    for package in load_toml(text).get("package", []):
         lists = [package.get("dependencies", []), *package.get("optional-dependencies", {}).values()]
         own = package["source"].keys() & {"editable", "virtual"}
         needs = () if own else tuple(need["name"] for needs in lists for need in needs)
@@ -84,7 +84,7 @@ def _poetry(path: str, folder: Folder) -> LockFile:
 
 
 def _poetry_packages(text: str) -> Iterator[LockedPackage]:
-    for package in tomllib.loads(text).get("package", []):
+    for package in load_toml(text).get("package", []):
         yield LockedPackage(package["name"], package["version"], tuple(table(package, "dependencies")))
 
 

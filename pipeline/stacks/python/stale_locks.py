@@ -35,10 +35,12 @@ def poetry_lock_is_stale(folder: Folder) -> bool:
     if not folder.has("poetry.lock"):
         return False
     pyproject = folder.toml("pyproject.toml")
-    packages = _tables(at(folder.toml("poetry.lock"), "package"))
+    locked: dict[str, set[str]] = {}
+    for package in _tables(at(folder.toml("poetry.lock"), "package")):
+        locked.setdefault(name_of(string(package, "name")), set()).add(string(package, "version"))
     lines = [*_requirements(pyproject), *_poetry_requirements(table(pyproject, "tool", "poetry"))]
     for wanted in filter(None, map(_parsed, lines)):
-        versions = [string(one, "version") for one in packages if name_of(string(one, "name")) == wanted.name]
+        versions = sorted(locked.get(wanted.name, ()))
         with suppress(InvalidVersion):
             if not any(wanted.specifier.contains(version, prereleases=True) for version in versions):
                 return True
