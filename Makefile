@@ -37,7 +37,7 @@ test-full: install heavy-packages
 
 heavy-packages:
 	@scripts/need-packages npm cargo go=golang-go git-lfs redis-server postgresql chromium runsc podman runc \
-		mmdebstrap mkfs.erofs=erofs-utils lz4 zstd systemd-analyze=systemd buildah docker-compose
+		mmdebstrap mkfs.erofs=erofs-utils lz4 zstd systemd-analyze=systemd buildah docker-compose promtool=prometheus
 
 test-heavy: install heavy-packages
 	SKIP_IS_FAILURE=1 $(PYTEST) -m 'full and not firecracker and not slow'
