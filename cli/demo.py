@@ -38,6 +38,7 @@ from pipeline.runs.reviews import OPERATOR
 from pipeline.runs.run import Run, current_run
 from pipeline.runs.states import WORKING, State
 from pipeline.services import Services
+from pipeline.store.database import sqlite_url
 from pipeline.telemetry.logs import configure_logs
 from pipeline.wiring import settings_with, wire
 
@@ -82,7 +83,7 @@ def _demo_settings(own: Settings, repository: Path, secret: str, model: ModelSet
     in_service = own.connected or own.task.secret or own.database_url
     return Settings(
         home=own.home,
-        database_url=f"sqlite:///{repository}.db" if in_service else None,
+        database_url=sqlite_url(repository.with_suffix(".db")) if in_service else None,
         ca_bundle=own.ca_bundle,
         sandbox=own.sandbox,
         caps=own.caps,

@@ -94,7 +94,7 @@ def _settle(services: Services, change: str) -> None:
         if any([perform(services, Job("work", change)), perform(services, Job("report", change))]):
             continue
         if current_run(store.runs.of_change(change)).state in WORKING:
-            if store.facts.paused:
+            if (found := store.changes.get(change)) and store.facts.is_paused(found.repository.name):
                 return
         elif not store.jobs.outstanding(change):
             return
