@@ -5,6 +5,7 @@ from celery import Celery
 from pipeline.jobs.claim import perform
 from pipeline.services import Services
 from pipeline.store.jobs import LONG_KINDS, Job, Kind
+from workers.memory import Heap
 
 SHORT, LONG = "fixbox.short", "fixbox.long"
 TASK = "fixbox.perform"
@@ -32,8 +33,12 @@ def make_app(services: Services) -> Celery:
         ),
     )
 
+    heap = Heap()
+
     def perform_job(kind: Kind, subject: str) -> None:
         perform(services, Job(kind, subject))
+        if kind in LONG_KINDS:
+            heap.tidy()
 
     app.task(name=TASK, shared=False)(perform_job)
     app.set_default()  # a thread pool looks its tasks up on the default app

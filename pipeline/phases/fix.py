@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from pipeline.environment.opening import opening
 from pipeline.phases.account import FixersAccount, read_account
 from pipeline.phases.active_run import ActiveRun
 from pipeline.phases.answer import answered
@@ -20,7 +21,7 @@ MOST_LEFT_OUT = 200
 
 def fix(active: ActiveRun) -> PhaseOutcome:
     fixer, assignment = engage_fixer(active)
-    with active.environment().open() as workspace:
+    with opening(active.environment()) as workspace:
         if active.attachment("patch"):
             workspace.show(active.tree())
         attempt = fixer.fix(assignment, workspace, RunJournal(active, workspace))

@@ -70,7 +70,7 @@ def main():
         phases = {phase: round(spent, 2) for phase, spent in world.run(repository).seconds.items()}
     print(
         f"first model request: {first:.2f} s, 1/{median(colds) / first:.0f} of {median(colds):.1f} s cold"
-        " (target 1/20)"
+        " (target 1/50)"
     )
     print(
         f"whole run: {whole:.2f} s, {whole / tests:.2f} times its {proof.suite_runs} test runs bare"
