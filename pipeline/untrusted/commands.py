@@ -6,6 +6,7 @@ from difflib import get_close_matches
 from itertools import pairwise
 
 from pipeline.untrusted.incoming import clean_markdown
+from pipeline.untrusted.invisible import unix_lines
 from pipeline.untrusted.markdown import MOST_CHARACTERS, parser
 from pipeline.untrusted.markdown_limits import TooMuchMarkup
 
@@ -14,7 +15,7 @@ FREE_TEXT = ""
 """The verb of a command that has none: a question or a request, in the writer's own words."""
 
 _MEANS = {"stop": "cancel", "abort": "cancel", "accept": "approve", "merge": "approve", "rerun": "retry"}
-_MAY_HOLD_ONE = re.compile(r"/fixbox|^\s*@", re.IGNORECASE | re.MULTILINE)
+_MAY_HOLD_ONE = re.compile(r"/fixbox|^[^\S\n]*+@", re.IGNORECASE | re.MULTILINE)
 _WORD = re.compile(r"[A-Za-z-]+")
 _ADDS_NOTHING = re.compile(
     r"(?:\b(?:please|thanks|now|again|it|this|that|the|patch|plan|run|change|pr|pull request)\b|\W)*",
@@ -49,8 +50,8 @@ def may_hold_a_command(text: str) -> bool:
     return _MAY_HOLD_ONE.search(text) is not None
 
 
-def parse_command(text: str, name: str | None = None) -> TypedCommand | None:
-    """`name` is the one by which Fixbox is mentioned."""
+def parse_command(text: str, name: str | None = None, *, cleaned: bool = False) -> TypedCommand | None:
+    """`name` is the one by which Fixbox is mentioned. `cleaned` text holds only what its reader saw."""
     if not may_hold_a_command(text):
         return None
     # A lone command after four spaces would be a code block, yet leading space must not matter.
@@ -58,7 +59,7 @@ def parse_command(text: str, name: str | None = None) -> TypedCommand | None:
         text = text.strip()
     mention = rf"|(?P<mention>@{re.escape(name)}(?:\[bot\])?)" if name else "|(?P<mention>(?!))"
     address = re.compile(rf"\s*(?:/fixbox{mention})[:,]?(?:\s+|$)", re.IGNORECASE)
-    seen = clean_markdown(text[:MOST_CHARACTERS]).text
+    seen = unix_lines(text) if cleaned else clean_markdown(text[:MOST_CHARACTERS]).text
     lines = seen.split("\n")
     try:
         tokens = parser(html=False).parse(seen)

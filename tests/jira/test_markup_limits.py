@@ -63,8 +63,14 @@ def test_code_keeps_no_nul():
 
 
 @pytest.mark.parametrize(
-    "text", ["@fixbox approve", "*/fixbox approve*", "+/fixbox approve+", "/fixbox: approve"]
+    "text",
+    ["@fixbox approve", "*/fixbox approve*", "+/fixbox approve+", "/fixbox: approve", "<b>@fixbox approve"],
 )
 @pytest.mark.parametrize("write", [inert_jira, inert_wiki])
 def test_no_spelling_of_a_command_goes_out(write, text):
     assert command_in(clean_markup(write(text)).text) is None
+
+
+def test_a_command_keeps_what_only_a_forge_would_take_for_html():
+    command = command_in(clean_markup("/fixbox fix the List<String> and the <!-- marker").text)
+    assert command.argument == "the List<String> and the <!-- marker"

@@ -94,3 +94,7 @@ def test_nesting_past_the_limit_uncovers_nothing(text):
 
 def test_a_closing_keyword_is_broken_however_far_its_issue_stands():
     assert_inert(inert_markdown("```\nfixes" + " " * 100 + "#12\n```"))
+
+
+def test_empty_lines_are_searched_for_a_command_once():
+    assert capped(parse_command, "\n" * 260_000) is None

@@ -28,7 +28,8 @@ _CHECKS = re.compile(
     r"|\b(format(ting)?|style|types|mypy|pyright|ruff|black|isort|flake8|tsc|tsd|xo|biome|vet|staticcheck)\b"
 )
 _NO_CHECK = re.compile(r"(?<![\w-])(install|git|fix|deploy|publish\w*|go get)\b|/setup-|/lite-action")
-_HERE_DOCUMENT = re.compile(r"""(?ms)(<<-? ?["']?(\w+)[^\n]*)\n.*?^\s*\2$""")
+_HERE_DOCUMENT = re.compile(r"""<<-? ?["']?(\w+)""")
+_COMMENT = re.compile(r"""(?m)^[ \t]*+#.*|^((?>.*['"])?+.*?)[ \t]#.*""")
 _MAX_SCRIPT = 20_000
 _MAX_COMMANDS = 100
 _MAX_COMMAND_LENGTH = 1000
@@ -80,8 +81,7 @@ def from_folder(here: str, there: str, command: str) -> str:
 
 
 def commands_in(step: CiStep, script: str) -> Iterator[CiCommand]:
-    script = re.sub(r"(?m)^[ \t]*#.*|[ \t]#[^'\"\n]*$", "", script[:_MAX_SCRIPT]).replace("\\\n", " ")
-    script = _HERE_DOCUMENT.sub(r"\1", script)
+    script = _without_here_documents(_COMMENT.sub(r"\1", script[:_MAX_SCRIPT]).replace("\\\n", " "))
     folder, exported, depth = step.folder, dict(step.variables), 0
     sure = not step.doubt and "<<" not in script and len(step.script) <= _MAX_SCRIPT
     for whole in split_commands(script, ("&&", ";", "\n"))[:_MAX_COMMANDS]:
@@ -104,6 +104,19 @@ def commands_in(step: CiStep, script: str) -> Iterator[CiCommand]:
             sure = sure and not folder.startswith("..")
         elif text:
             yield CiCommand(step, text, words, folder, exported | own, plain, assigned[1] if assigned else "")
+
+
+def _without_here_documents(script: str) -> str:
+    lines, kept = script.split("\n"), []
+    last = {line.lstrip(): number for number, line in enumerate(lines)}
+    end: str | None = None
+    for number, line in enumerate(lines):
+        if end is None:
+            kept.append(line)
+            end = next((word for word in _HERE_DOCUMENT.findall(line) if last.get(word, 0) > number), None)
+        elif line.lstrip() == end:
+            end = None
+    return "\n".join(kept)
 
 
 def _assigned(text: str) -> dict[str, str | None]:

@@ -12,6 +12,7 @@ _QUIET = re.compile(r"-s|--silent|-j\d*|--no-print-directory")
 _MAX_BYTES = 2**17
 _MAX_LINE = 1000
 _MAX_TARGETS = 20
+_MAX_LINES = 200
 
 
 def make_scripts(words: tuple[str, ...], folder: Folder, outer: Mapping[str, str | None]) -> list[str]:
@@ -28,9 +29,10 @@ def make_scripts(words: tuple[str, ...], folder: Folder, outer: Mapping[str, str
     if not all(target in makefile.needs for target in targets):
         return []
     ordered = makefile.in_order(targets)
-    if len(ordered) > _MAX_TARGETS or makefile.unsure.intersection(ordered):
+    lines = [line for target in ordered for line in makefile.recipes.get(target, ())]
+    if len(ordered) > _MAX_TARGETS or len(lines) > _MAX_LINES or makefile.unsure.intersection(ordered):
         return []
-    return [makefile.script(line) for target in ordered for line in makefile.recipes.get(target, ())]
+    return [makefile.script(line) for line in lines]
 
 
 class _Makefile:
@@ -44,7 +46,7 @@ class _Makefile:
         targets: list[str] = []
         depth = int(".ONESHELL" in text)
         for line in re.sub(r"\\\n\s*", " ", text.replace("\r\n", "\n")).split("\n"):
-            line = line if len(line) <= _MAX_LINE else f"{line[:_MAX_LINE]} $(...)"
+            line = _shortened(line)
             depth += bool(re.match(r" *ifn?(eq|def)\b", line)) - bool(re.match(r" *endif\b", line))
             if line.startswith("\t"):
                 self.unsure.update(targets if depth else ())
@@ -84,8 +86,12 @@ class _Makefile:
     def _filled(self, text: str) -> str:
         def value(match: re.Match[str]) -> str:
             found = self.variables.get(match[1], self._unset) if match[1] else None
-            return match[0] if found is None else found
+            return match[0] if found is None else _shortened(found)
 
         for _ in range(4):
-            text = _REFERENCE.sub(value, text) if len(text) <= _MAX_LINE else text
+            text = _shortened(_REFERENCE.sub(value, text)) if len(text) <= _MAX_LINE else text
         return text
+
+
+def _shortened(line: str) -> str:
+    return line if len(line) <= _MAX_LINE else f"{line[:_MAX_LINE]} $(...)"

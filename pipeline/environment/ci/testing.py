@@ -1,9 +1,8 @@
 """Finds the job that tests a project."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 from pipeline.environment.ci.commands import CiCommand
 from pipeline.environment.ci_jobs import CiJob
@@ -33,7 +32,14 @@ _SIDE_SUITE = re.compile(r"e2e|browser|playwright|cypress|smoke|bench|fuzz")
 class TestingJob:
     job: CiJob
     commands: Sequence[CiCommand]
-    test: CiCommand
+    position: int
+    """Of the test, among the commands."""
+    versions: Mapping[str, str]
+    """Of the tools that are set up before it."""
+
+    @property
+    def test(self) -> CiCommand:
+        return self.commands[self.position]
 
     @property
     def is_aside(self) -> bool:
@@ -42,12 +48,7 @@ class TestingJob:
 
     @property
     def before(self) -> Sequence[CiCommand]:
-        return self.commands[: self.commands.index(self.test)]
-
-    @cached_property
-    def versions(self) -> dict[str, str]:
-        steps = (command.step for command in self.before if not command.step.doubt)
-        return {tool: version for step in steps for tool, version in step.versions.items() if version}
+        return self.commands[: self.position]
 
 
 def stack_tested_by(command: CiCommand, stacks: Stacks) -> str | None:
@@ -94,5 +95,12 @@ def jobs_testing(
             not all(re.fullmatch(r"[\d.x]+|stable", version) for version in found.versions.values()),
         )
 
-    found = (TestingJob(job, commands, one) for job, commands in jobs for one in commands if tests_it(one))
-    return sorted(found, key=distance)
+    def tests_in(job: CiJob, commands: Sequence[CiCommand]) -> Iterator[TestingJob]:
+        versions: dict[str, str] = {}
+        for position, command in enumerate(commands):
+            if tests_it(command):
+                yield TestingJob(job, commands, position, versions)
+            if command.step.versions and not command.step.doubt:
+                versions = versions | {tool: one for tool, one in command.step.versions.items() if one}
+
+    return sorted((found for job, commands in jobs for found in tests_in(job, commands)), key=distance)

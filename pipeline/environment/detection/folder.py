@@ -85,14 +85,30 @@ class Folder:
 
 def parse_toml(text: str) -> dict[str, Any]:
     with suppress(ValueError, RecursionError):
-        return load_toml(text)
+        return table(_all_storable(load_toml(text), text))
     return {}
 
 
 def parse_json(text: str) -> dict[str, Any]:
     with suppress(ValueError, RecursionError):
-        return table(json.loads(text))
+        return table(_all_storable(json.loads(text), text))
     return {}
+
+
+def storable(text: str) -> str:
+    """An escape can spell what no command or database takes."""
+    return re.sub("[\\0\\ud800-\\udfff]", "\ufffd", text)
+
+
+def _all_storable(value: Any, source: str) -> Any:
+    def mended(item: Any) -> Any:
+        if isinstance(item, dict):
+            return {storable(key): mended(each) for key, each in item.items()}
+        if isinstance(item, list):
+            return list(map(mended, item))
+        return storable(item) if isinstance(item, str) else item
+
+    return mended(value) if re.search(r"(?i)\\u(0000|d[89a-f])", source) else value
 
 
 def parse_ini(text: str) -> dict[str, Any]:

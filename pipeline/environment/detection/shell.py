@@ -4,7 +4,7 @@ import posixpath
 import re
 import shlex
 
-ASSIGNMENT = r"""\w+=(?:"[^"]*"|'[^']*'|\$\([^)]*\)|[^\s"'])*"""
+ASSIGNMENT = r"""\w+=(?:"[^"]*"|'[^']*'|\$\([^)]{0,1000}\)|[^\s"'])*+"""
 VARIABLES = rf"(?:(?:{ASSIGNMENT}|env|cross-env|dotenv(?: -\w(?: [^\s-]\S*)?)* --)\s+)*"
 """What may stand before a command to set its environment."""
 # Launchers are no one stack's: any project's command may start any language's tool through them.
@@ -15,14 +15,15 @@ _TOKEN = re.compile(r"""'[^']*'|"(?:\\.|[^"\\])*"|\\.|&&|\|\||[;\n]|.""", re.DOT
 
 def split_commands(script: str, separators: tuple[str, ...] = ("&&", "||", ";", "\n")) -> list[str]:
     """Splits at the separators outside quotes and parentheses, keeping each command exactly as written."""
-    commands, depth = [""], 0
+    tokens: list[list[str]] = [[]]
+    depth = 0
     for token in _TOKEN.findall(script):
         depth = max(0, depth + (token == "(") - (token == ")"))
         if token in separators and not depth:
-            commands.append("")
+            tokens.append([])
         else:
-            commands[-1] += token
-    return [command.strip() for command in commands if command.strip()]
+            tokens[-1].append(token)
+    return [command for each in tokens if (command := "".join(each).strip())]
 
 
 def words_of(command: str) -> list[str]:

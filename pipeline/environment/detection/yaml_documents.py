@@ -39,6 +39,8 @@ def _measure(text: str, max_values: int) -> None:
             opened.append((event.anchor, values, characters))
         elif isinstance(event, yaml.ScalarEvent):
             size = sizes[event.anchor] = 1, len(event.value)
+            if "\0" in event.value:
+                raise UnreadableYaml("it holds NUL")
         elif isinstance(event, yaml.AliasEvent):
             size = sizes.get(event.anchor, size)
         values, characters = values + size[0], characters + size[1]

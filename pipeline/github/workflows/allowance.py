@@ -4,7 +4,7 @@ from typing import TypeVar
 
 Value = TypeVar("Value")
 
-_MAX_CHARACTERS = 6_000_000
+_MAX_CHARACTERS = 12_000_000
 _A_VALUE = 8
 
 

@@ -24,7 +24,7 @@ _NO_BEARING = re.compile(
 _SETS_UP = re.compile(r"[^/]+/((actions/)?setup-[\w-]+|action-setup|install-poetry|[\w-]*toolchain)")
 _RUNS_HOOKS = re.compile(r"pre-commit/action|[^/]+/(prek-action|action-pre-commit[\w-]*)")
 _STARTS_REDIS = re.compile(r"[^/]+/((actions-)?setup-redis|redis(-github)?-action)")
-_KEPT_FOR_LATER_STEPS = re.compile(r"""(?m)^echo (["']?)(\w+)=(.*)\1 *>> *"?\$\{?GITHUB_ENV\}?"?$""")
+_KEPT_FOR_LATER_STEPS = re.compile(r"""(?m)^echo (["']?)(\w+)=(.*)\1 {0,20}>> *+"?\$\{?GITHUB_ENV\}?"?$""")
 _MAX_BYTES = 256 * 2**10
 _MAX_FILES = 60
 _MAX_JOBS = 400
@@ -32,6 +32,8 @@ _MAX_ROWS = 32
 _MAX_STEPS = 100
 _MAX_VARIABLES = 200
 _MAX_NESTING = 3
+_MAX_SERVICES = 20
+_MAX_NAME = 300
 
 
 def read_workflows(root: Folder) -> Ci:
@@ -120,6 +122,11 @@ class _WorkflowReader:
         if len(steps) > _MAX_STEPS:
             self.notes.append(f"Only the first {_MAX_STEPS} steps of a job in {printable(path)} are read.")
         services = [_service(host, one, scope) for host, one in table(job, "services").items()]
+        if len(services) > _MAX_SERVICES:
+            self.notes.append(
+                f"Only the first {_MAX_SERVICES} services of a job in {printable(path)} are read."
+            )
+            del services[_MAX_SERVICES:]
         starters = [step for step in steps if _STARTS_REDIS.fullmatch(step.action)]
         services += [CiService("localhost", "redis") for _ in starters[:1]]
         steps = [step for step in steps[:_MAX_STEPS] if step not in starters]
@@ -133,7 +140,7 @@ class _WorkflowReader:
             scope = _with_env(outer, written)
             self._allowance.read(scope.env)
             runs = scope.holds(string(written, "if"))
-            uses = string(written, "uses")
+            uses = string(written, "uses")[:_MAX_NAME]
             uses = re.sub(r"^\$/", "./", uses)
             ignored = _NO_BEARING.fullmatch(uses.partition("@")[0].lower()) and uses[:2] != "./"
             if runs is False or (ignored and not at(written, "with", "repository")):
@@ -187,7 +194,7 @@ def _after(step: CiStep, scope: Scope) -> Scope:
 
 def _step(written: dict[str, Any], scope: Scope, defaults: dict[str, Any]) -> CiStep:
     script = scope.filled(string(written, "run")).strip()
-    action, _, ref = string(written, "uses").lower().partition("@")
+    action, _, ref = string(written, "uses")[:_MAX_NAME].lower().partition("@")
     settings = defaults | written if script else {}
     folder = posixpath.normpath(scope.filled(string(settings, "working-directory")) or ".")
     inputs = {

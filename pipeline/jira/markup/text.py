@@ -47,7 +47,7 @@ def clean_markup(markup: Markup) -> Cleaned:
 def command_in(cleaned: str) -> TypedCommand | None:
     """Our comments show commands in monospace, and Jira's editor keeps that when one is pasted."""
     unmarked = _MARKED_COMMAND.sub(r"\2", _MONOSPACE_COMMAND.sub(r"\1", cleaned))
-    return parse_command(cleaned, _OWN_NAME) or parse_command(unmarked)
+    return parse_command(cleaned, _OWN_NAME, cleaned=True) or parse_command(unmarked, cleaned=True)
 
 
 def may_address_us(markup: Markup) -> bool:

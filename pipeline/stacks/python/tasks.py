@@ -6,7 +6,7 @@ import shlex
 import warnings
 from typing import Any
 
-from pipeline.environment.detection.folder import Folder, at, string, strings, table
+from pipeline.environment.detection.folder import Folder, at, storable, string, strings, table
 
 _TEST_SESSION = r"(run_)?(unit_?)?(py)?tests?|unit"
 _MAX_STEPS = 40
@@ -91,4 +91,4 @@ def _written(argument: ast.expr) -> list[str]:
     """An empty word stands for one that is worked out. Nobody passes nox any arguments here."""
     if isinstance(argument, ast.Starred) and getattr(argument.value, "attr", "") == "posargs":
         return []
-    return [string(argument.value) if isinstance(argument, ast.Constant) else ""]
+    return [storable(string(argument.value)) if isinstance(argument, ast.Constant) else ""]

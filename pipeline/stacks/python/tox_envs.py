@@ -17,6 +17,7 @@ _NO_MAIN_SUITE = re.compile(
     r"|pypi|release|min|old|low|latest|main|master|dev|bench"
 )
 _MAX_LENGTH = 2000
+_MAX_LINES = 1000
 
 
 @dataclass(frozen=True)
@@ -32,8 +33,11 @@ class ToxEnv:
 
     def requirements(self) -> list[str]:
         """Where environments try several versions of a package, any up to the newest will do."""
-        lines = [line for line, _ in self._lines(("deps",))]
-        return [_up_to_the_newest(line, lines) for line in self.lines("deps")]
+        tried: dict[str, list[Requirement]] = {}
+        for one in filter(None, (_requirement(line) for line, _ in self._lines(("deps",)))):
+            tried.setdefault(one.name.lower(), []).append(one)
+        newest = {name: _newest(rivals) for name, rivals in tried.items() if len(rivals) > 1}
+        return [_up_to_the_newest(line, newest) for line in self.lines("deps")]
 
     def variables(self) -> dict[str, str]:
         stated = table(self.settings, "set_env") | table(self.settings, "setenv")
@@ -42,7 +46,8 @@ class ToxEnv:
         return {name.strip(): value.strip() for name, value in pairs if "{" not in value}
 
     def _lines(self, keys: tuple[str, ...]) -> list[tuple[str, bool]]:
-        found = []
+        """Empty if references make them more than anyone writes."""
+        found, room = [], _MAX_LINES
         for line in (line for key in keys for line in strings(self.settings, key)):
             conditional = _CONDITIONAL.fullmatch(line[:_MAX_LENGTH])
             holds = not conditional or self._holds(conditional[1])
@@ -51,6 +56,8 @@ class ToxEnv:
             parts = strings(self.sections, *reference.groups()) if reference else [text]
             parts = [re.sub(r"\{(toxinidir|tox_root)\}(/|\{/\})", "", part) for part in parts]
             found += [(part, holds) for part in parts if not _CONDITIONAL.fullmatch(part[:_MAX_LENGTH])]
+            if (room := room - len(parts) - sum(map(len, parts)) // _MAX_LENGTH) < 0:
+                return []
         return found
 
     def _holds(self, condition: str) -> bool:
@@ -83,20 +90,23 @@ def _names(text: str) -> list[str]:
     return re.findall(r"(?:\{[^{}]*\}|[^,\s{])+", text[:_MAX_LENGTH])
 
 
-def _up_to_the_newest(line: str, lines: list[str]) -> str:
+def _up_to_the_newest(line: str, newest: dict[str, str]) -> str:
     """The first environment's version may be too old for this Python."""
-    own, versions = _requirement(line), []
-    rivals = [one for one in map(_requirement, lines) if one and own and one.name.lower() == own.name.lower()]
-    if not own or own.marker or len(rivals) < 2:
+    own = _requirement(line)
+    if not own or own.marker or own.name.lower() not in newest:
         return line
+    return own.name + (f"[{','.join(sorted(own.extras))}]" if own.extras else "") + newest[own.name.lower()]
+
+
+def _newest(rivals: list[Requirement]) -> str:
+    versions = []
     for clause in (clause for rival in rivals for clause in rival.specifier):
         version = Version(clause.version.removesuffix(".*")) if clause.operator != "===" else Version("0")
         if clause.operator == "<":
             versions.append(version)
         elif clause.operator in ("==", "~=", "<="):
             versions.append(Version(f"{version.major}.{version.minor + 1}"))
-    extras = f"[{','.join(sorted(own.extras))}]" if own.extras else ""
-    return own.name + extras + (f"<{max(versions)}" if versions else "")
+    return f"<{max(versions)}" if versions else ""
 
 
 def _requirement(line: str) -> Requirement | None:

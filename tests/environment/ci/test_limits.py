@@ -7,6 +7,7 @@ import pytest
 from pipeline.config.policy import Policy
 from pipeline.environment.ci.following import following_ci
 from pipeline.environment.detect import detect
+from pipeline.environment.detection.folder import parse_json, parse_toml
 from pipeline.wiring import read_ci, stacks
 from tests.environment.ci.workflows import FILE, PYTHON, job
 from tests.limits import capped
@@ -63,3 +64,28 @@ def test_a_hooks_aliases_are_not_written_out():
     hooks = f"a: &a {'b' * 30_000}\nrepos: [{{hooks: [{{id: ruff, args: [{'*a,' * 10_000}]}}]}}]"
     files = {FILE: workflow(job("pytest", "pre-commit run")), ".pre-commit-config.yaml": hooks}
     assert "pre-commit run" in capped(notes_on, files)
+
+
+RUNAWAYS = {
+    "substitutions in an assignment": {FILE: workflow(job("A=" + "$(a)" * 60 + "'"))},
+    "here-documents that never end": {FILE: workflow(job("<<a\n" * 2000 + "\n" * 10_000 + "b"))},
+    "a line of spaces": {FILE: workflow(job("echo A=" + " " * 200_000 + "b"))},
+    "make's variables": {
+        FILE: workflow(job("make a")),
+        "Makefile": f"A={'$(B)' * 240}\nB={'b' * 990}\na:\n" + "\t$(A)\n" * 20_000,
+    },
+    "tox's references": {
+        "tox.ini": "[a]\nb =\n" + " c\n" * 5000 + "[testenv]\ndeps =\n" + " {[a]b}\n" * 5000
+    },
+}
+
+
+@pytest.mark.parametrize("name", RUNAWAYS)
+def test_a_script_is_read_in_proportion_to_its_length(name):
+    assert len(capped(notes_on, RUNAWAYS[name])) < 5000
+
+
+def test_no_escape_puts_into_a_recipe_what_cannot_be_stored():
+    assert "it holds NUL" in notes_on({FILE: workflow(job("pytest \0"))})
+    assert parse_json(r'{"a\u0000": ["\ud800", "\ud83d\ude00", 1]}') == {"a\ufffd": ["\ufffd", "😀", 1]}
+    assert parse_toml(r'a = "\U00000000"') == {"a": "\ufffd"}

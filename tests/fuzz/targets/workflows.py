@@ -67,6 +67,8 @@ WORDS = [
     ],
     *[
         "$(A)",
+        "A=",
+        "\\u0000",
         "A = $(A)$(A)\n",
         "{[a]b}",
         "{a,b}",
@@ -117,6 +119,12 @@ CALLED = {
         "nox -s tests",
         "import nox\n@nox.session\ndef tests(session):\n"
         '    session.install(".")\n    session.run("pytest")\n',
+    ),
+    "pyproject.toml": (
+        "poe test && hatch run test",
+        '[project]\nname = "a"\n[tool.poe.tasks]\na = "pytest {args}"\n'
+        'test = {sequence = ["a -x"], env = {A = "b"}}\n'
+        '[tool.hatch.envs.default]\nscripts = {test = "pytest"}\n',
     ),
     "package.json": ("npm run lint && npm test", NODE["package.json"]),
 }
