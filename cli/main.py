@@ -4,6 +4,7 @@ import gc
 import io
 import os
 import sys
+from contextlib import nullcontext
 from importlib import import_module
 from typing import Annotated
 
@@ -41,6 +42,7 @@ COMMANDS = {
     "restore": (SERVICE, "backups:restore", "Put a backup in place of the SQLite database."),
     "move-history": (SERVICE, "backups:move_history", "Move the SQLite database's history to PostgreSQL."),
 }
+FILL_THE_HOME = ("demo", "verify", "fix", "check", "exec", "eval", "approve", "retry")
 
 
 def _version(asked: bool) -> None:
@@ -84,10 +86,11 @@ def main() -> None:
     try:
         # What imports make lives until the end, so searching it for garbage only slows start-up and exit.
         gc.disable()
-        app = _app(next((word for word in sys.argv[1:] if not word.startswith("-")), None))
+        app = _app(typed := next((word for word in sys.argv[1:] if not word.startswith("-")), None))
         gc.freeze()
         gc.enable()
-        app(prog_name="fixbox")
+        with import_module("cli.housekeeping").keeping_house() if typed in FILL_THE_HOME else nullcontext():
+            app(prog_name="fixbox")
     except KeyboardInterrupt:
         sys.exit(130)
     except BrokenPipeError:

@@ -8,11 +8,13 @@ from typing import Any
 
 from pipeline.config.files import as_text
 from pipeline.config.tightening import FILE_LIMIT, FILE_NAME
+from pipeline.disk import ran_out
 from pipeline.environment.environments import Environment
 from pipeline.environment.recipe import Project
 from pipeline.environment.setup_log import SetupLog
-from pipeline.errors import FixboxError, Interrupted, UsageError
+from pipeline.errors import CacheDamaged, DiskFull, FixboxError, Interrupted, UsageError
 from pipeline.jobs.retrying import CRASHES, worth_retrying
+from pipeline.jobs.room import minding_the_disk
 from pipeline.jobs.workbench import set_up
 from pipeline.ports import Forge
 from pipeline.proof.baseline import baseline
@@ -51,9 +53,14 @@ def check_as_asked(services: Services, lease: Lease) -> float | None:
             raise
     try:
         if lease.crashes < CRASHES:
-            findings = examine(services.runtime(None), forge, lambda _: go_on(), check=go_on)
+            with minding_the_disk(services.settings):
+                findings = examine(services.runtime(None), forge, lambda _: go_on(), check=go_on)
     except Interrupted:
         raise
+    except (DiskFull, CacheDamaged) as error:
+        if worth_retrying(services, lease, error):
+            raise
+        findings = _failed(forge, str(error))
     except Exception as error:  # the page must not say "Checking" for ever
         report(error)
         findings = _failed(forge, f"Fixbox failed unexpectedly ({type(error).__name__}); run `fixbox check`.")
@@ -122,6 +129,8 @@ def examine(
     except FixboxError as error:
         if strict and isinstance(error, UsageError):
             raise
+        if isinstance(error, CacheDamaged) or ran_out(error, forge.settings.home):
+            raise  # the machine's trouble is no finding about the repository
         findings["problem"] = str(error)
     projects = log.recipe.projects if log.recipe else ()
     notes = [*log.notes, *_without_tests(projects)]

@@ -8,6 +8,7 @@ from pipeline.errors import FixboxError
 from pipeline.jobs.merge import follow_review
 from pipeline.jobs.outgoing_webhook import post_notices
 from pipeline.jobs.retrying import worth_retrying
+from pipeline.jobs.room import minding_the_disk
 from pipeline.runs.change import Change
 from pipeline.runs.identifiers import now
 from pipeline.runs.status import OnHold, closed
@@ -27,7 +28,8 @@ def report(services: Services, lease: Lease) -> float | None:
     reporters.append(partial(post_notices, services))
     for reporter in reporters:
         try:
-            reporter(services.store.changes.get(change.id) or change, lease)
+            with minding_the_disk(services.settings):
+                reporter(services.store.changes.get(change.id) or change, lease)
         except FixboxError as error:  # one system being down must not keep the news from another
             if not change.attended and worth_retrying(services, lease, error):
                 trouble = error

@@ -1,11 +1,10 @@
 """Saves a fixer's progress, so that another worker can resume it."""
 
-from contextlib import suppress
 from dataclasses import replace
 from typing import Literal
 
 from pipeline.environment.workspace import Workspace
-from pipeline.errors import Interrupted
+from pipeline.errors import CacheDamaged, Interrupted
 from pipeline.git.mirror import BadPatch
 from pipeline.phases.active_run import ActiveRun
 from pipeline.phases.steering import take_up_requests
@@ -34,8 +33,13 @@ class RunJournal:
             active.run = replace(active.run, status=Working(state=status.state))
         patch = None
         # A huge scratch file may be gone by the next step, and what was spent must be stored either way.
-        with suppress(BadPatch):
+        try:
             patch = self._workspace.patch() if self._workspace else None
+        except BadPatch:
+            pass
+        except CacheDamaged:
+            self.spend(usage)
+            raise
         with active.edit() as edit:
             edit.attach(active.run, "checkpoint", state)
             if patch is not None:
