@@ -7,10 +7,12 @@ from starlette.responses import Response, StreamingResponse
 
 from dashboard.filters import asked_filters, selection_of
 from dashboard.visit import Problem, Visit
+from pipeline.gates.merging import merge_gate
 from pipeline.runs.causes import cause_of
 from pipeline.runs.change import Change
 from pipeline.runs.identifiers import now
 from pipeline.runs.run import Run
+from pipeline.runs.states import State
 from pipeline.store.audit import AuditFilter
 from pipeline.store.listing import list_runs, position
 from pipeline.untrusted.tables import Rows, csv_table, json_table
@@ -69,12 +71,15 @@ def _selected(visit: Visit) -> Iterator[list[tuple[Run, Change]]]:
 def _run_row(run: Run, change: Change) -> Sequence[object]:
     proof, pull = run.proof, change.pull or change.verified_pull
     approvals = (*run.approvals, *(each for each in change.approvals if each.digest == run.head))
+    approved_by = [f"{each.by} ({each.gate})" for each in approvals]
+    if run.state in (State.IN_REVIEW, State.MERGED) and (gate := merge_gate(change)):
+        approved_by = list(dict.fromkeys([*approved_by, *(f"{name} (merge)" for name in gate.approvers)]))
     return (
         *(run.id, change.id, change.repository.name, change.title, run.request.kind, run.request.by),
         *(_iso(run.created_at), run.state, run.reason, cause_of(run)),
         *(proof and proof.verdict, proof and proof.strength, run.flag_names),
         *(change.issue, change.ticket and change.ticket.key, pull and pull.url, change.branch),
-        *(run.tested_commit, run.digest, [f"{each.by} ({each.gate})" for each in approvals]),
+        *(run.tested_commit, run.digest, approved_by),
         *(_iso(run.published_at), run.work.model),
         *(run.usage.input_tokens, run.usage.output_tokens, run.usage.cost_usd),
     )

@@ -12,6 +12,7 @@ from dashboard import deliveries
 from dashboard.access import is_administrator
 from dashboard.periods import asked_period, last_days, shortcuts
 from dashboard.visit import Visit
+from pipeline.phases.budgets import budget_uses
 from pipeline.runs.states import UNFINISHED, WORKING
 from pipeline.store.facts import WORKER_SILENT_SECONDS
 from pipeline.store.jobs import Job
@@ -55,7 +56,29 @@ def page(visit: Visit) -> Response:
         deliveries=deliveries.turned_down(visit),
         any_delivery=bool(store.deliveries.recent(1, deliveries.sight_of(visit))),
         **_queue(visit),
+        **_limits(visit),
     )
+
+
+def _limits(visit: Visit) -> dict[str, Any]:
+    """The installation's figures cover every repository, so only administrators see them."""
+    settings, store = visit.services.settings, visit.services.store
+    whole = is_administrator(visit.services, visit.viewer)
+    readable = {name.lower() for name in visit.viewer.repositories or ()}
+    # A repository's spending includes that on secured tickets, which only its writers may know of.
+    writable = {
+        name for name, id in (visit.viewer.repositories or {}).items() if visit.viewer.writes_to(str(id))
+    }
+    return {
+        "budgets": [
+            use
+            for use in budget_uses(settings, store)
+            if (whole or use.repository in writable) and (use.level or use.repository is None)
+        ],
+        "paused_repositories": [
+            name for name in store.facts.paused_repositories() if whole or name.lower() in readable
+        ],
+    }
 
 
 def _queue(visit: Visit) -> dict[str, Any]:

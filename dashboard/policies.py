@@ -30,6 +30,8 @@ def policy_keys(settings: Settings, repository: str, policy: Policy) -> Iterator
         dict(_flat(each.model_dump())) for each in (Policy(), resolve_policy(settings, repository).policy)
     )
     for name, value in _flat(policy.model_dump()):
+        if name.startswith("budgets.installation_"):  # no part of one repository's policy
+            continue
         shown = redact(_as_written(value), settings.secrets())
         if value != operators.get(name):
             yield PolicyKey(name, shown, "repository")

@@ -8,6 +8,7 @@ from typing import Any
 
 from pipeline.config.files import Location, merge, read_toml, validate
 from pipeline.config.model import ACROSS_PROVIDERS, CLOUDS
+from pipeline.config.policy import INSTALLATION_BUDGETS
 from pipeline.config.settings import RepositorySettings, Settings
 from pipeline.errors import UsageError
 
@@ -46,6 +47,8 @@ def load_settings(overrides: dict[str, Any] | None = None, *, make_home: bool = 
     for pattern, table in settings.repositories.items():
         where = f'{file}, [repositories."{pattern}"]'
         validate(RepositorySettings, table, lambda _, where=where: where)  # type: ignore[misc]
+        for name in table.get("budgets", {}).keys() & INSTALLATION_BUDGETS:
+            raise UsageError(f"{where}: `budgets.{name}` is for all repositories; set it at the top level.")
     return _with_no_other_model(settings) if given.get("model") else settings
 
 

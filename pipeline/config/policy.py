@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import (
     BeforeValidator,
+    Field,
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
@@ -110,6 +111,20 @@ class Budgets(Section):
     """Stands in for `run_usd` where the model's price is unknown."""
     day_tokens: PositiveInt = 30_000_000
     """Stands in for `day_usd` where the model's price is unknown."""
+    month_usd: PositiveFloat | None = None
+    """What one repository may spend in a calendar month."""
+    month_tokens: PositiveInt | None = None
+    """Stands in for `month_usd` where the model's price is unknown."""
+    installation_day_usd: PositiveFloat | None = None
+    """What all repositories together may spend in a UTC day. Only the operator sets it."""
+    installation_day_tokens: PositiveInt | None = None
+    """Stands in for `installation_day_usd` where the model's price is unknown."""
+    installation_month_usd: PositiveFloat | None = None
+    """What all repositories together may spend in a calendar month. Only the operator sets it."""
+    installation_month_tokens: PositiveInt | None = None
+    """Stands in for `installation_month_usd` where the model's price is unknown."""
+    warn_at: Annotated[float, Field(gt=0, le=1)] = 0.8
+    """The share of a daily or monthly budget at which Fixbox warns. Only the operator sets it."""
     steps: PositiveInt = 100
     """The most model calls in one run."""
     attempts: PositiveInt = 3
@@ -118,6 +133,9 @@ class Budgets(Section):
     """Past it, a request on that issue or pull request is refused. Only the operator sets it."""
     runs_per_repository_hour: PositiveInt = 60
     """Past it, a repository's runs wait their turn. Only the operator sets it."""
+
+
+INSTALLATION_BUDGETS = tuple(name for name in Budgets.model_fields if name.startswith("installation_"))
 
 
 class Healing(Section):

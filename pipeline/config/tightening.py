@@ -6,20 +6,28 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from pipeline.config.files import merge, read_toml, validate
-from pipeline.config.policy import Policy, RepositoryFile
+from pipeline.config.policy import INSTALLATION_BUDGETS, Policy, RepositoryFile
 from pipeline.config.settings import Settings
 from pipeline.errors import UsageError
 
 FILE_NAME = ".fixbox.toml"
 FILE_LIMIT = 100_000
 _LIMITS = ("gates", "budgets", "healing", "verify", "caps")
-_OPERATORS = ("budgets.runs_per_subject_hour", "budgets.runs_per_repository_hour")
-"""These are checked before a repository is fetched, so its file cannot set them."""
+_OPERATORS = tuple(
+    f"budgets.{name}"
+    for name in ("runs_per_subject_hour", "runs_per_repository_hour", "warn_at", *INSTALLATION_BUDGETS)
+)
+"""These are checked before a repository is fetched, or concern all repositories, so no file sets them."""
 _ADDED_UP = ("protected_paths", "lint")
 
 
 def _always_wins(ours: str, theirs: str) -> str:
     return "always" if "always" in (ours, theirs) else ours
+
+
+def _lesser(ours: Any, theirs: Any) -> Any:
+    """A limit that is not set is no limit."""
+    return theirs if ours is None else min(ours, theirs)
 
 
 # Everywhere else, less is stricter, and False is less than True.
@@ -68,7 +76,7 @@ def resolve_policy(
         if key in _LIMITS:
             for name, value in theirs.items():
                 if f"{key}.{name}" not in _OPERATORS:
-                    values[key][name] = _STRICTER.get(f"{key}.{name}", min)(values[key][name], value)
+                    values[key][name] = _STRICTER.get(f"{key}.{name}", _lesser)(values[key][name], value)
                 if values[key][name] != value:
                     overruled.append(f"{key}.{name}")
         elif key in _ADDED_UP:

@@ -84,8 +84,8 @@ class Journal(Protocol):
     def usage(self) -> Usage:
         """What this run has used, as last checkpointed."""
 
-    def spent_today(self) -> Usage:
-        """What the repository's other runs have used today."""
+    def over_shared_budget(self, usage: Usage) -> str | None:
+        """A sentence naming the daily or monthly budget that is used up, given the run's usage so far."""
 
     def seconds_left(self) -> float: ...
 

@@ -3,8 +3,9 @@
 from dataclasses import replace
 from typing import assert_never
 
-from pipeline.errors import Interrupted
+from pipeline.errors import FixboxError, Interrupted, TryLater
 from pipeline.gates.merging import merge_gate, ready_to_merge
+from pipeline.jobs.approvals import record_merge, store_reviews
 from pipeline.phases.target import behind_a_rewrite
 from pipeline.ports import Behind, Enqueued, Forge, Merged, NotMerged, PullState
 from pipeline.requests.commands import Sender
@@ -14,6 +15,7 @@ from pipeline.requests.start import add_run
 from pipeline.runs.change import Change
 from pipeline.runs.identifiers import now
 from pipeline.runs.request import Request
+from pipeline.runs.reviews import Reviews
 from pipeline.runs.run import has_pushed, last_request
 from pipeline.runs.states import UNFINISHED, State
 from pipeline.runs.status import Ended, InReview, closed
@@ -34,7 +36,10 @@ def follow_review(services: Services, change: Change, lease: Lease) -> None:
     if (pull := forge.close_pull(change) if change.closing_pull else forge.pull_state(change)) is None:
         return
     if not pull.is_open:
+        last_reviews = _reviews_of_a_merge(forge, change, pull) if pull.merged else None
         with store.edit(change.id, lease) as edit:
+            if pull.merged:
+                record_merge(edit, pull, last_reviews)
             _finish(edit, _merged(_WAS_MERGED) if pull.merged else closed("The pull request was closed."))
         return
     if change.state == "closed":
@@ -43,8 +48,7 @@ def follow_review(services: Services, change: Change, lease: Lease) -> None:
     with store.edit(change.id, lease) as edit:
         if pull.target not in (change.target, edit.change.target):  # the event can be late, or lost
             edit.save_change(replace(edit.change, target=pull.target, retargeted_at=now()))
-        if reviews and reviews != edit.change.reviews:
-            edit.save_change(replace(edit.change, reviews=reviews))
+        store_reviews(edit, reviews)
         change, runs = edit.change, edit.runs()
     if not (reviews and (gate := merge_gate(change))):
         return
@@ -65,6 +69,16 @@ def follow_review(services: Services, change: Change, lease: Lease) -> None:
     elif change.pull or change.approvals:  # otherwise the reason says what voided the approvals
         with store.edit(change.id, lease) as edit:
             _say_why_not(edit, None)
+
+
+def _reviews_of_a_merge(forge: Forge, change: Change, pull: PullState) -> Reviews | None:
+    """A person can approve and merge before Fixbox has looked. A broken policy must not keep it in review."""
+    try:
+        return forge.reviews(change, pull) if change.head else None
+    except TryLater:
+        raise
+    except FixboxError:
+        return None
 
 
 def _merge(services: Services, lease: Lease, forge: Forge, change: Change, pull: PullState) -> None:

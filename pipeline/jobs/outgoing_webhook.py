@@ -1,5 +1,6 @@
 """Posts each notice to `notify.url`, signed, in a body that Slack's incoming webhooks accept."""
 
+import hashlib
 import hmac
 import html
 import json
@@ -12,6 +13,7 @@ from pipeline.config.settings import Settings
 from pipeline.errors import TryLater
 from pipeline.gates.notices import Notice
 from pipeline.gates.public import as_json
+from pipeline.phases.budgets import WARNINGS
 from pipeline.requests.telling import tell
 from pipeline.runs.change import Change
 from pipeline.runs.identifiers import now
@@ -30,18 +32,38 @@ def post_notices(services: Services, change: Change, lease: Lease) -> None:
     if services.settings.notify.url:
         runs = services.store.runs.of_change(change.id)
         tell(services.store, lease, change, runs, "webhook", partial(_send, services, lease, change))
+        _post_budget_warnings(services, lease, change)
+
+
+def _post_budget_warnings(services: Services, lease: Lease, change: Change) -> None:
+    """Each goes out with the report of the change that set it off, and so from one worker."""
+    facts = services.store.facts
+    for key, warning in facts.all(WARNINGS).items():
+        if warning["change"] == change.id and not warning["posted"]:
+            body = {
+                "text": html.escape(warning["text"], quote=False),
+                "id": (id := f"budget:{hashlib.sha256(key.encode()).hexdigest()[:16]}"),
+                "event": warning["event"],
+                "sent_at": now().isoformat(timespec="seconds"),
+                "budget": warning["budget"],
+            }
+            run = services.store.runs.of_change(change.id)[-1]
+            _deliver(services, lease, run, id, json.dumps(body).encode())
+            facts.put(WARNINGS, key, warning | {"posted": True})
 
 
 def _send(services: Services, lease: Lease, change: Change, run: Run, notice: Notice) -> None:
-    if (
-        status := _post(services.settings, notice.key, _body(run, change, notice, services.run_url(run.id)))
-    ) < 300:
+    _deliver(services, lease, run, notice.key, _body(run, change, notice, services.run_url(run.id)))
+
+
+def _deliver(services: Services, lease: Lease, run: Run, id: str, body: bytes) -> None:
+    if (status := _post(services.settings, id, body)) < 300:
         return
     problem = f"`notify.url` answered {status}"
     if status in (408, 429) or status >= 500:
         raise TryLater(f"{problem}; wait until it recovers.")
-    log.error("%s to the notice %s; check the address.", problem, notice.key)
-    with services.store.edit(change.id, lease) as edit:
+    log.error("%s to the notice %s; check the address.", problem, id)
+    with services.store.edit(run.change, lease) as edit:
         edit.note(run, "progress", f"{problem}, so a notice was not delivered; check the address.")
 
 
@@ -72,9 +94,10 @@ def _post(settings: Settings, id: str, body: bytes) -> int:
 
     assert settings.notify.url
     headers = {"Content-Type": "application/json", "User-Agent": "fixbox", "X-Fixbox-Delivery": id}
-    if secret := settings.notify.secret:
-        digest = hmac.new(secret.get_secret_value().encode(), body, "sha256").hexdigest()
-        headers["X-Hub-Signature-256"] = f"sha256={digest}"
+    for suffix, secret in (("", settings.notify.secret), ("-Previous", settings.notify.previous_secret)):
+        if secret:
+            digest = hmac.new(secret.get_secret_value().encode(), body, "sha256").hexdigest()
+            headers[f"X-Hub-Signature-256{suffix}"] = f"sha256={digest}"
     try:
         trust = ssl.create_default_context(cafile=settings.ca_bundle or os.environ.get("SSL_CERT_FILE"))
         url = settings.notify.url.get_secret_value()

@@ -34,7 +34,7 @@ def do_duty(services: Services, lease: Lease) -> float | None:
 def forget_the_old(store: Store, retention: Retention) -> None:
     store.deliveries.forget_before(time.time() - retention.delivery_days * DAY)
     store.changes.forget_before(time.time() - retention.days * DAY)
-    for name, worker in store.facts.all("worker").items():
+    for name, worker in store.facts.workers().items():
         if worker["seen_at"] < time.time() - LONGEST_WAIT:
             store.facts.remove("worker", name)
 

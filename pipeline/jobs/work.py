@@ -61,9 +61,10 @@ def work(services: Services, lease: Lease) -> float | None:
     run = next((run for run in store.runs.of_change(lease.job.subject) if run.state in UNFINISHED), None)
     if change is None or run is None or run.state in HELD:
         return None
-    if isinstance(run.status, Queued) and run.status.not_before and run.status.not_before > now():
-        return (run.status.not_before - now()).total_seconds()
-    if store.facts.paused:
+    turn = run.status.not_before if isinstance(run.status, Queued) else None
+    if turn and turn > now() and not lease.waited:  # once is enough, though the clock has stepped back
+        return (turn - now()).total_seconds()
+    if store.facts.is_paused(change.repository.name):
         return services.settings.worker.sweep_seconds
     active = kind_of(run).active(services, lease, run, change)
     with run_context(run.id):

@@ -5,12 +5,14 @@ from typing import Literal
 
 from pipeline.environment.workspace import Workspace
 from pipeline.errors import CacheDamaged, Interrupted
+from pipeline.gates.budgets import BudgetUse, why_over_budget
 from pipeline.git.mirror import BadPatch
 from pipeline.phases.active_run import ActiveRun
+from pipeline.phases.budgets import note_own_limits, uses_for_a_run, warn
 from pipeline.phases.steering import take_up_requests
 from pipeline.runs.evidence import Usage
-from pipeline.runs.identifiers import now
 from pipeline.runs.status import Working
+from pipeline.store.spending import outlay_between
 
 
 class RunJournal:
@@ -18,6 +20,7 @@ class RunJournal:
         """With no workspace, as for a plan, changes to files are not kept."""
         self._active = active
         self._workspace = workspace
+        self._noted_limits = False
 
     def note(self, kind: Literal["thought", "command", "output", "progress"], text: str) -> None:
         self._active.check()
@@ -49,6 +52,8 @@ class RunJournal:
             if has_spent := usage != active.run.usage:
                 edit.note_progress()
             active.run = edit.save(replace(active.run, usage=usage), has_spent=has_spent)
+        if has_spent:  # a run's last reply is followed by no check
+            self._watch_budgets(usage)
 
     def spend(self, usage: Usage) -> None:
         active = self._active
@@ -66,12 +71,19 @@ class RunJournal:
     def usage(self) -> Usage:
         return self._active.run.usage
 
-    def spent_today(self) -> Usage:
+    def over_shared_budget(self, usage: Usage) -> str | None:
+        return why_over_budget(self._watch_budgets(usage), usage)
+
+    def _watch_budgets(self, usage: Usage) -> list[BudgetUse]:
         active = self._active
-        midnight = now().replace(hour=0, minute=0, second=0, microsecond=0).timestamp()
-        return active.services.store.runs.spent_since(
-            active.change.repository.name, midnight, other_than=active.run.id
-        )
+        settings, store, name = active.services.settings, active.services.store, active.change.repository.name
+        if not self._noted_limits:
+            note_own_limits(settings, store, name, active.policy.budgets)
+            self._noted_limits = True
+        unsaved = outlay_between(active.run.usage, usage)
+        uses = uses_for_a_run(settings, store, name, active.policy.budgets, unsaved)
+        warn(store, active.change, uses)
+        return uses
 
     def seconds_left(self) -> float:
         self._active.check()

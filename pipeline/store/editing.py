@@ -235,7 +235,7 @@ def _run_row(run: Run) -> dict[str, Any]:
         "state": run.state.value,
         "verdict": run.proof.verdict.value if run.proof else None,
         "head": run.head,
-        "cost_usd": run.usage.cost_usd,
+        "cost_usd": run.usage.priced_usd or run.usage.cost_usd,
         "tokens": run.usage.input_tokens + run.usage.output_tokens,
         "created_at": _seconds(run.created_at),
         "published_at": _seconds(run.published_at),

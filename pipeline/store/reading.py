@@ -7,7 +7,6 @@ from sqlalchemy import ColumnElement, and_, delete, func, or_, select
 
 from pipeline.errors import UsageError
 from pipeline.runs.change import VERIFYING, Change
-from pipeline.runs.evidence import Usage
 from pipeline.runs.run import Run
 from pipeline.runs.states import UNFINISHED, State
 from pipeline.store.database import Database
@@ -172,12 +171,3 @@ class Runs:
             query = query.join_from(runs, changes).where(changes.c.subject == subject)
         with self._database.read() as connection:
             return list(connection.scalars(query.order_by(runs.c.created_at)))
-
-    def spent_since(self, repository: str, moment: float, *, other_than: str) -> Usage:
-        """Tokens are stored as one figure, and come back as input."""
-        query = select(func.sum(runs.c.tokens), func.sum(runs.c.cost_usd)).where(
-            runs.c.repository == repository, runs.c.spent_at >= moment, runs.c.id != other_than
-        )
-        with self._database.read() as connection:
-            tokens, cost = connection.execute(query).one()
-        return Usage(input_tokens=int(tokens or 0), cost_usd=cost)

@@ -125,7 +125,7 @@ def spend_by_day(database: Database, audiences: Collection[str], days: range) ->
 def _spending() -> list[ColumnElement[Any]]:
     row = summaries.c
     return [
-        func.coalesce(func.sum(row.cost_usd), 0),
+        func.sum(func.coalesce(row.cost_usd, row.priced_usd)),
         cast(func.sum(row.tokens), row.tokens.type),
         cast(func.coalesce(func.sum(row.tokens).filter(row.cost_usd.is_(None)), 0), row.tokens.type),
     ]

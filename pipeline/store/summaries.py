@@ -64,6 +64,7 @@ def summary_row(run: Run, change: Change) -> dict[str, Any]:
         "concluded": concluded and not run.taken_up_by,
         "wait_ms": max(round((run.published_at.timestamp() - asked) * 1000), 0) if run.published_at else None,
         "cost_usd": run.usage.cost_usd,
+        "priced_usd": run.usage.priced_usd,
         "tokens": run.usage.input_tokens + run.usage.output_tokens,
         "words": words(text, run.id, run.request.by, *(each.by for each in run.approvals)),
     }

@@ -118,12 +118,13 @@ summaries = Table(
     Column("wait_ms", BigInteger),
     Column("cost_usd", Double),
     Column("tokens", BigInteger, nullable=False),
+    Column("priced_usd", Double, nullable=False, server_default="0"),
     Index("summaries_by_run", "run", unique=True),
     Index("summaries_by_state", "state", "created_at"),
     Index(
         "summaries_for_figures",
         *("audience", "day", "model"),
-        *("concluded", "verdict", "state", "wait_ms", "cause", "cost_usd", "tokens"),
+        *("concluded", "verdict", "state", "wait_ms", "cause", "cost_usd", "tokens", "priced_usd"),
     ),
     sqlite_with_rowid=False,  # the rows then lie in time order
 )

@@ -24,7 +24,7 @@ def sample_files():
 
 class Notebook:
     def __init__(self):
-        self.notes, self.state, self.used, self.today = [], None, Usage(), Usage()
+        self.notes, self.state, self.used, self.shared_budget = [], None, Usage(), None
         self.seconds, self.cancelled, self.told = 3600, False, ()
 
     def note(self, kind, text):
@@ -48,8 +48,8 @@ class Notebook:
     def usage(self):
         return self.used
 
-    def spent_today(self):
-        return self.today
+    def over_shared_budget(self, usage):
+        return self.shared_budget
 
     def seconds_left(self):
         if self.cancelled:

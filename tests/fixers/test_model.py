@@ -7,7 +7,7 @@ from pipeline.config.policy import Budgets
 from pipeline.config.settings import Settings
 from pipeline.errors import Interrupted, TryLater
 from pipeline.fixers.contract import Screenshot
-from pipeline.runs.evidence import Proof, Usage
+from pipeline.runs.evidence import Proof
 from pipeline.wiring import make_fixer
 from tests.fakes.model import KEY, ModelServer, Reply, ask, bash, call, edit, say, write
 from tests.fixers.desk import Desk, Notebook, changed_lines, sample_files
@@ -165,18 +165,16 @@ def test_going_in_circles_is_stopped_and_the_patch_kept(run):
 
 
 @pytest.mark.parametrize(
-    ("wire", "budgets", "today", "setting", "requests"),
+    ("wire", "budgets", "shared", "setting", "requests"),
     [
-        ("chat", {"steps": 3}, {}, "budgets.steps", 3),
-        ("chat", {"run_tokens": 150_000}, {}, "budgets.run_tokens", 2),
-        ("chat", {}, {"input_tokens": 29_950_000}, "budgets.day_tokens", 1),
-        ("anthropic", {"run_usd": 0.5, "run_tokens": 1}, {}, "budgets.run_usd", 2),
-        ("anthropic", {}, {"cost_usd": 49.9}, "budgets.day_usd", 1),
-        ("anthropic", {}, {"cost_usd": 50}, "budgets.day_usd", 0),
+        ("chat", {"steps": 3}, None, "budgets.steps", 3),
+        ("chat", {"run_tokens": 150_000}, None, "budgets.run_tokens", 2),
+        ("anthropic", {"run_usd": 0.5, "run_tokens": 1}, None, "budgets.run_usd", 2),
+        ("anthropic", {}, "It is spent; raise budgets.day_usd.", "budgets.day_usd", 0),
     ],
 )
-def test_a_spent_budget_names_its_setting(run, wire, budgets, today, setting, requests):
-    run.journal.today = Usage(**today)
+def test_a_spent_budget_names_its_setting(run, wire, budgets, shared, setting, requests):
+    run.journal.shared_budget = shared
     attempt = run.fix(lambda r: bash(f"echo {r.step}").using(100_000), wire=wire, budgets=Budgets(**budgets))
     assert attempt.ending == "gave_up"
     assert setting in attempt.text

@@ -43,23 +43,12 @@ def _price(reply: ModelResponse) -> float | None:
         return None
 
 
-def spent(budgets: Budgets, *, steps: int, run: Usage, others_today: Usage) -> str | None:
-    """A sentence naming the budget that is used up, if one is."""
-    run_usd = _known_cost(run)
-    if run_usd >= budgets.run_usd:
+def spent(budgets: Budgets, *, steps: int, run: Usage) -> str | None:
+    """A sentence naming the run's own budget that is used up, if one is."""
+    if _known_cost(run) >= budgets.run_usd:
         return f"The run has spent its ${budgets.run_usd:g}; raise budgets.run_usd to allow more."
-    if run_usd + (others_today.cost_usd or 0) >= budgets.day_usd:
-        return f"The repository has spent today's ${budgets.day_usd:g}; raise budgets.day_usd to allow more."
-    if (run if tokens(run) else others_today).cost_usd is None:
-        if tokens(run) >= budgets.run_tokens:
-            return (
-                f"The run has used its {budgets.run_tokens:,} tokens; raise budgets.run_tokens to allow more."
-            )
-        if tokens(run) + tokens(others_today) >= budgets.day_tokens:
-            return (
-                f"The repository has used its {budgets.day_tokens:,} tokens for today;"
-                " raise budgets.day_tokens to allow more."
-            )
+    if run.cost_usd is None and tokens(run) >= budgets.run_tokens:
+        return f"The run has used its {budgets.run_tokens:,} tokens; raise budgets.run_tokens to allow more."
     if steps >= budgets.steps:
         return f"The run has taken its {budgets.steps} steps; raise budgets.steps to allow more."
     return None

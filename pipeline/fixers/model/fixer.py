@@ -232,8 +232,8 @@ class ModelLoop:
             raise LimitReached(remark("out_of_time"))
 
     def _check_budget(self) -> None:
-        steps, today = self._transcript.steps, self._journal.spent_today()
-        if reason := budget.spent(self._assignment.budgets, steps=steps, run=self._usage, others_today=today):
+        own = budget.spent(self._assignment.budgets, steps=self._transcript.steps, run=self._usage)
+        if reason := own or self._journal.over_shared_budget(self._usage):
             raise LimitReached(reason)
 
     def _charge(self, reply: ModelResponse, *, whole: bool) -> None:

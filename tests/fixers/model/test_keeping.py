@@ -26,7 +26,7 @@ def test_a_reply_with_no_price_lifts_no_cap_on_money():
     reply = ModelResponse([], model_name="local", usage=RequestUsage(input_tokens=1))
     usage = budget.charge(Usage(input_tokens=1, cost_usd=5), reply, estimate=Usage())
     assert usage.cost_usd is None
-    assert "budgets.run_usd" in budget.spent(Budgets(), steps=1, run=usage, others_today=Usage())
+    assert "budgets.run_usd" in budget.spent(Budgets(), steps=1, run=usage)
 
 
 def test_no_key_or_signature_follows_a_model_to_another_server(tmp_path, monkeypatch):

@@ -40,3 +40,7 @@ def upgrade() -> None:
         filling = sa.text(f"UPDATE jobs SET {length} = {end} - :now WHERE {end} > :now")
         op.execute(filling.bindparams(now=time.time()))
     op.drop_index("runs_by_spending", "runs")
+    op.add_column("summaries", sa.Column("priced_usd", sa.Double(), nullable=False, server_default="0"))
+    op.drop_index("summaries_for_figures", "summaries")
+    figures = ["concluded", "verdict", "state", "wait_ms", "cause", "cost_usd", "tokens", "priced_usd"]
+    op.create_index("summaries_for_figures", "summaries", ["audience", "day", "model", *figures])
