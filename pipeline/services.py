@@ -5,11 +5,13 @@ import socket
 import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import TYPE_CHECKING
 
 from pipeline.config.settings import Settings
 from pipeline.ports import Forge, Source
 from pipeline.runs.change import Change, Options, Repository
+from pipeline.runs.identifiers import now
 from pipeline.store.jobs import Lease
 from pipeline.store.store import Store
 
@@ -46,6 +48,9 @@ class Services:
     name: str = field(default_factory=lambda: f"{socket.gethostname()}:{os.getpid()}")
     stopping: threading.Event = field(default_factory=threading.Event)
     jobs_in_hand: set[Lease] = field(default_factory=set)
+    started_at: datetime = field(default_factory=now)
+    recalled: set[tuple[str, str]] = field(default_factory=set)
+    """The older changes that this process has compared with a source, each after the source's name."""
 
     def forge_of(self, change: Change) -> Forge:
         return self.open_forge(change.repository, change.options)

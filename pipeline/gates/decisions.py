@@ -75,6 +75,11 @@ def why_not_retried(run: Run, change: Change, runs: Sequence[Run]) -> str | None
         return reason
     if run.taken_up_by:
         return f"Run {run.taken_up_by} took this request up; retry that one."
+    if run.recovered and not (run.request.report or run.request.instructions):
+        return (
+            f"What run {run.id} was asked is not in the backup that Fixbox was restored from; "
+            "ask again, such as with `/fixbox fix`."
+        )
     for other in runs:
         if other.state in WORKING:
             return f"Run {other.id} of this change is still working; cancel it or let it finish."

@@ -41,7 +41,7 @@ def reminder_time(held_at: datetime, expires_at: datetime) -> datetime:
 
 def notice_of(run: Run, change: Change, at: datetime) -> Notice | None:
     """What there is to tell of the run as it is now, whether or not it has been told."""
-    if run.told is None and run.state not in UNFINISHED:
+    if (run.told is None and run.state not in UNFINISHED) or run.is_as_recovered:
         return None
     if (news := _news(run, change, at)) is None:
         return None

@@ -7,6 +7,7 @@ from pipeline.github.client.errors import Forbidden, NotFound
 from pipeline.github.client.records import PullRequest
 from pipeline.github.events import BuildFailed, BuildPassed
 from pipeline.github.forge import GitHubForge
+from pipeline.github.recalling import recall_branch, recall_opened, recall_pull, recall_repair
 from pipeline.requests.commands import Refusal
 from pipeline.requests.dispatch import already_done
 from pipeline.requests.healing import heal_branch, heal_pull, pull_build_cause
@@ -30,6 +31,8 @@ def failed(services: Services, forge: GitHubForge, event: BuildFailed) -> str:
     name = forge.repository.name
     # The operator's word comes first, since a repository's file can only say less; it needs no request.
     allowed = resolve_policy(services.settings, name).policy.healing
+    if not services.store.changes.with_commit(name, event.head_sha, event.head_branch):
+        recall_branch(services, forge, event.head_branch)
     ours = services.store.changes.with_commit(name, event.head_sha, event.head_branch)
     if not (ours or allowed.pull_requests or allowed.default_branch):
         raise Refusal("It is not Fixbox's pull request, and `healing` does not opt in to others.")
@@ -39,6 +42,8 @@ def failed(services: Services, forge: GitHubForge, event: BuildFailed) -> str:
     if event.head_sha == tip:
         if not healing.default_branch:
             raise Refusal("`healing.default_branch` is off.")
+        recall_opened(services, forge, f"branch:{branch}", event.at)
+        recall_repair(services, forge, [tip])
         return heal_branch(services, forge.repository, branch, tip, _log(forge, event)).summary
     for pull in forge.api.pulls.with_head(event.head_sha):
         if not pull.is_fork:
@@ -49,6 +54,7 @@ def failed(services: Services, forge: GitHubForge, event: BuildFailed) -> str:
 def _heal_pull(
     services: Services, forge: GitHubForge, event: BuildFailed, pull: PullRequest, healing: Healing
 ) -> str:
+    recall_pull(services, forge, pull.number)
     change = open_change_on(services, forge, pull.number)
     ours = change is not None and change.own_branch
     if not healing.rounds or not (ours or healing.pull_requests):

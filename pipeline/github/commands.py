@@ -6,16 +6,22 @@ from contextlib import contextmanager
 from pipeline.gates.decisions import written_before
 from pipeline.github import verifying
 from pipeline.github.changes import change_for
+from pipeline.github.client.issues import find_marked
 from pipeline.github.client.records import Comment
 from pipeline.github.deciding import decide
 from pipeline.github.events import CommentCreated, IssueLabelled, IssueOpened
 from pipeline.github.exhibits import RECENT_EDIT
 from pipeline.github.forge import GitHubForge
 from pipeline.github.notices import tell_of_a_reply
+from pipeline.github.recalling import recall_issue, recall_pull
 from pipeline.github.rendering import sentence
 from pipeline.github.starting import Asked, sender_of, start_answer, start_work
+from pipeline.github.status import STATUS
+from pipeline.github.traces import traces_in
 from pipeline.requests.commands import Refusal
+from pipeline.requests.dispatch import already_done
 from pipeline.requests.meaning import accepts_a_reply, is_for_someone_else, question_before, understood
+from pipeline.requests.recovering import was_asked_meanwhile
 from pipeline.runs.run import Run, last_request
 from pipeline.services import Services
 from pipeline.store.deliveries import NO_COMMAND
@@ -31,7 +37,7 @@ def command_in(forge: GitHubForge, text: str) -> TypedCommand | None:
 
 def labelled(services: Services, forge: GitHubForge, event: IssueLabelled) -> str:
     in_body = event.sender.login == event.subject.author and command_in(forge, event.subject.body)
-    with _answering(forge, event, quietly=bool(in_body) and bool(_runs_on(services, forge, event))):
+    with _answering(services, forge, event, quietly=bool(in_body) and bool(_runs_on(services, forge, event))):
         return start_work(
             services, forge, event, TypedCommand("plan" if in_body and in_body.verb == "plan" else "fix")
         ).summary
@@ -42,7 +48,7 @@ def opened(services: Services, forge: GitHubForge, event: IssueOpened) -> str:
         raise Refusal(NO_COMMAND)
     typed = understood(typed, [])
     # An issue that is opened with the label too is two events, and one request.
-    with _answering(forge, event, quietly=bool(_runs_on(services, forge, event))):
+    with _answering(services, forge, event, quietly=bool(_runs_on(services, forge, event))):
         # The words around the command are the report, and need not be said twice.
         if typed.verb == "ask":
             return start_answer(services, forge, event, TypedCommand("ask", typed.argument)).summary
@@ -60,8 +66,10 @@ def commented(services: Services, forge: GitHubForge, event: CommentCreated) -> 
 
 
 def obey(services: Services, forge: GitHubForge, event: CommentCreated, typed: TypedCommand) -> str:
-    with _answering(forge, event):
+    with _answering(services, forge, event):
         runs = _runs_on(services, forge, event)
+        if done := already_done(services.store, None, sender_of(event).cause):
+            return done.summary
         typed = understood(typed, runs)
         if typed.asks_for_work and _is_part_of_a_review(forge, event):
             return "It is read with its review, which starts one run for all of its comments."
@@ -133,7 +141,9 @@ def _help(forge: GitHubForge, event: Asked, typed: TypedCommand) -> str:
 
 
 @contextmanager
-def _answering(forge: GitHubForge, event: Asked, *, quietly: bool = False) -> Iterator[None]:
+def _answering(
+    services: Services, forge: GitHubForge, event: Asked, *, quietly: bool = False
+) -> Iterator[None]:
     """The start gate. Whoever is refused, at it or past it, is told why."""
     login = event.sender.login
     # A stranger has one reply on a subject, however often they try.
@@ -142,12 +152,39 @@ def _answering(forge: GitHubForge, event: Asked, *, quietly: bool = False) -> It
         if not forge.api.can_write(login):
             raise Refusal(f"Commanding Fixbox takes write access, which GitHub does not confirm for {login}.")
         marker = _marker(event)
+        if _was_answered(services, forge, event, marker):
+            quietly = True
+            raise Refusal("Fixbox had answered it already.")
         _acknowledge(forge, event)
         yield
     except Refusal as refusal:
         if not quietly:
             _reply(forge, event, marker, sentence(str(refusal)))
         raise
+
+
+def _was_answered(services: Services, forge: GitHubForge, event: Asked, marker: str) -> bool:
+    """After a restore, an event comes a second time. Whatever run it started is taken back on the way."""
+    subject = event.subject
+    if subject.is_pull:
+        in_a_thread = isinstance(event, CommentCreated) and bool(event.thread_id)
+        comments = recall_pull(services, forge, subject.number, inline=in_a_thread)
+    else:
+        comments = recall_issue(services, forge, subject.number, event.at)
+    # An issue's opening and its label can share a second, and so a marker.
+    shared = not isinstance(event, CommentCreated) and command_in(forge, subject.body)
+    if not shared and find_marked(comments, marker, forge.own_login):
+        return True
+    runs, status = _runs_on(services, forge, event), find_marked(comments, STATUS, forge.own_login)
+    if (
+        status
+        and not isinstance(event, CommentCreated)
+        and was_asked_meanwhile(services, runs, traces_in(status.body), event.at, status.updated_at)
+    ):
+        return True
+    # A pull request with no trace does not say what asked for it, but it came after that.
+    untraced = (run.published_at for run in runs if run.recovered and not run.cause)
+    return not subject.is_pull and any(opened_at and event.at <= opened_at for opened_at in untraced)
 
 
 def _acknowledge(forge: GitHubForge, event: Asked) -> None:

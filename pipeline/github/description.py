@@ -2,22 +2,27 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from pipeline.config.files import as_text
 from pipeline.git.mirror import Mirror
 from pipeline.github.privacy import without_fixers_words
 from pipeline.github.pull_template import compose
 from pipeline.github.rendering import markdown
+from pipeline.github.traces import hidden
 from pipeline.phases.kinds import kind_of
 from pipeline.ports import Proposal
 from pipeline.runs.change import Change
 from pipeline.runs.run import Run
+from pipeline.runs.status import InReview
+from pipeline.runs.trace import pack, trace_of
 from pipeline.untrusted.triggers import BREAK
 
 TEMPLATE_PATHS = tuple(f"{folder}pull_request_template.md" for folder in (".github/", "", "docs/"))
 TEMPLATE_LIMIT = 15_000
 COMMITS_TOLD = 5
 """The first, and the latest others."""
+_LATER = "[fixbox-later]: #"
 
 
 def describe(proposal: Proposal, mirror: Mirror) -> str:
@@ -27,26 +32,41 @@ def describe(proposal: Proposal, mirror: Mirror) -> str:
     shown = without_fixers_words(run) if change.confidential else run
     for name in ("link", "footer"):
         parts[name] = markdown(f"pull_{name}.md", shown, proposal.url, change=change)
-    return compose(parts, _template(mirror, run.commits.policy))
+    assert run.commit
+    published = replace(run, status=InReview(), commit=replace(run.commit, published_at=run.commit.made_at))
+    trace = hidden(pack([trace_of(change, [published])]))
+    return f"{trace}\n\n{compose(parts, _template(mirror, run.commits.policy))}"
 
 
 def brought_up_to_date(
     body: str, change: Change, runs: Sequence[Run], mirror: Mirror, url: str | None
 ) -> str:
     """Whatever people have written outside the markers stays as it is."""
-    for name, text in _parts(change, [run for run in runs if run.published_at], mirror, url).items():
-        if old := re.search(rf"\[fixbox-{name}\]: #(?s:.*?)\[fixbox-end\]: #", body):
-            body = body[: old.start()] + _marked(name, text) + body[old.end() :]
+    published = [run for run in runs if run.published_at]
+    known = published
+    # What was written of recovered commits cannot be written again, so it stays until a rebase outdates it.
+    lost = max((index for index, run in enumerate(published) if run.recovered), default=None)
+    kept = set() if lost is None else {"change", "verdict", "proof"}
+    if lost is not None:
+        known = published[lost + 1 :]
+        if any(kind_of(run).remakes_the_change for run in known):
+            kept = {"change"}
+    for name, text in (_parts(change, known, mirror, url, follows=len(kept) > 1) if known else {}).items():
+        if old := re.search(rf"\[fixbox-{name}\]: #((?s:.*?))\[fixbox-end\]: #", body):
+            earlier = f"{old[1].partition(_LATER)[0].strip()}\n\n{_LATER}\n\n" if name in kept else ""
+            body = body[: old.start()] + _marked(name, text, earlier) + body[old.end() :]
     return body
 
 
-def _marked(name: str, text: str) -> str:
+def _marked(name: str, text: str, earlier: str = "") -> str:
     """The markers are link definitions, which GitHub does not show. A code block could hold a forged one."""
     text = text.replace("[fixbox-", f"[{BREAK}fixbox-")
-    return f"[fixbox-{name}]: #\n\n{text}\n\n[fixbox-end]: #"
+    return f"[fixbox-{name}]: #\n\n{earlier}{text}\n\n[fixbox-end]: #"
 
 
-def _parts(change: Change, published: list[Run], mirror: Mirror, url: str | None) -> dict[str, str]:
+def _parts(
+    change: Change, published: list[Run], mirror: Mirror, url: str | None, *, follows: bool = False
+) -> dict[str, str]:
     latest = published[-1]
     assert latest.commits and latest.head
     # A rebase proves the whole change again, so the proofs before it are of commits that are gone.
@@ -54,7 +74,7 @@ def _parts(change: Change, published: list[Run], mirror: Mirror, url: str | None
     proved, written = published[start:], [run for run in published if not kind_of(run).remakes_the_change]
 
     def each_commit(template: str) -> str:
-        if not proved[1:]:
+        if not (proved[1:] or follows):
             return markdown(template, latest, url)
         return "\n\n".join(
             f"**Commit {run.head}**\n\n{markdown(template, run, url)}" for run in _some(proved)

@@ -8,6 +8,7 @@ from pipeline.github.client.errors import NotFound
 from pipeline.github.client.records import PullRequest
 from pipeline.github.events import CheckPressed, IssueClosed, MergeGroupQueued, PullChanged
 from pipeline.github.forge import GitHubForge
+from pipeline.github.recalling import recall_pull
 from pipeline.github.untouched import pass_untouched, vouch_for
 from pipeline.requests.commands import Refusal
 from pipeline.requests.decide import stop_runs
@@ -72,6 +73,8 @@ def merge_group_queued(services: Services, forge: GitHubForge, event: MergeGroup
 def check_pressed(services: Services, forge: GitHubForge, event: CheckPressed) -> str:
     """Re-running a check decides nothing: it has the gate look again, or verifies again."""
     pulls = forge.api.pulls.with_head(event.head_sha)
+    for each in pulls:
+        recall_pull(services, forge, each.number)
     looked = _look_at_gate(services, forge, pulls)
     pull = next((each for each in pulls if each.base_branch == forge.default_branch()), pulls[0])
     return verifying.check_pressed(services, forge, event, pull) or looked

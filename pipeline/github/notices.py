@@ -9,11 +9,13 @@ from pipeline.github.conversation import ANSWER_MARKER
 from pipeline.github.forge import GitHubForge
 from pipeline.github.privacy import without_fixers_words
 from pipeline.github.rendering import markdown, mention
+from pipeline.github.traces import hidden
 from pipeline.phases.kinds import kind_of
 from pipeline.requests.telling import tell
 from pipeline.runs.change import Change
 from pipeline.runs.run import Run
 from pipeline.runs.status import Answered
+from pipeline.runs.trace import pack, trace_of
 from pipeline.services import Services
 from pipeline.store.jobs import Lease
 from templates import render
@@ -46,11 +48,12 @@ def _post(services: Services, forge: GitHubForge, change: Change, run: Run, noti
         ),
     )
     marker = f"{ANSWER_MARKER if answers else 'notice:'}{notice.key}"
+    trace = hidden(pack([trace_of(change, [run])])) if change.only_answers else ""  # they have no status
     try:
         if run.request.threads and (answers or change.only_answers):
-            forge.api.pulls.ensure_reply(number, run.request.threads[0], marker, body)
+            forge.api.pulls.ensure_reply(number, run.request.threads[0], marker, body, trace)
         else:
-            forge.api.issues.ensure_comment(number, marker, body)
+            forge.api.issues.ensure_comment(number, marker, body, trace)
     except REFUSALS:
         return  # the issue or the thread was deleted, or is locked
 

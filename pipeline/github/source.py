@@ -10,6 +10,7 @@ from pipeline.github.deliveries import catch_up
 from pipeline.github.forge import GitHubForge, open_github
 from pipeline.github.notices import post_notices
 from pipeline.github.objections import why_withdrawn
+from pipeline.github.recalling import recall_change, recall_pull
 from pipeline.github.status import report_status
 from pipeline.github.untouched import vouch_for
 from pipeline.github.verification_status import report_verification
@@ -37,6 +38,10 @@ class GitHubSource(Source):
     def objection(self, run: Run, change: Change, forge: Forge) -> Ended | Amended | None:
         assert isinstance(forge, GitHubForge)
         return why_withdrawn(run, change, forge)
+
+    def recall(self, change: Change) -> None:
+        if self.app and not change.options.personal_token:
+            recall_change(self._services, open_github(self._services, change.repository), change)
 
     def report(self, change: Change, lease: Lease) -> None:
         if change.options.personal_token:
@@ -81,6 +86,8 @@ def _act_on(services: Services, app: GitHub | None, event: events.GitHubEvent) -
         raise Refusal("The App's installation is suspended.")
     repository = installations.follow_rename(services, repository)
     forge = open_github(services, repository)
+    if (number := _pull_in(event)) and not services.store.changes.with_pull(repository.name, number):
+        recall_pull(services, forge, number)
     match event:
         case events.IssueLabelled():
             return commands.labelled(services, forge, event)
@@ -107,3 +114,10 @@ def _act_on(services: Services, app: GitHub | None, event: events.GitHubEvent) -
             return f"{event.old_name} is now {repository.name}."
         case _:
             assert_never(event)
+
+
+def _pull_in(event: events.GitHubEvent) -> int | None:
+    """The pull request whose gate the event bears on."""
+    if isinstance(event, events.PullChanged | events.ReviewSubmitted | events.ReviewDismissed):
+        return event.pull.number
+    return event.pull_number if isinstance(event, events.MergeGroupQueued) else None

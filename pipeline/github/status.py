@@ -13,12 +13,14 @@ from pipeline.github.following_up import follow_up
 from pipeline.github.forge import GitHubForge
 from pipeline.github.privacy import without_fixers_words
 from pipeline.github.proof_check import PROOF_CHECK, post_proof
-from pipeline.github.rendering import markdown
+from pipeline.github.recalling import REPAIR_CHECK
+from pipeline.github.rendering import markdown, sentence
+from pipeline.github.traces import already_shows, hidden_trace
 from pipeline.github.verifying import runs_on_head
 from pipeline.runs.change import Change
 from pipeline.runs.evidence import Verdict
 from pipeline.runs.run import Run, current_run
-from pipeline.runs.states import UNFINISHED, State
+from pipeline.runs.states import STOPPED, UNFINISHED, State
 from pipeline.runs.status import NoChange, OnHold
 from pipeline.services import Services
 from pipeline.store.jobs import Lease
@@ -32,7 +34,9 @@ COMMENT_LIMIT = BODY_BYTES - 100
 def report_status(services: Services, lease: Lease, forge: GitHubForge, change: Change) -> None:
     runs = services.store.runs.of_change(change.id)
     if not (change.issue or change.pull):
+        _repair_check(services, forge, change, runs)
         return
+    trace = hidden_trace(services.store, change, runs)
     if change.confidential:
         runs = [without_fixers_words(run) for run in runs]
     if change.pull and change.state == "open":
@@ -42,12 +46,18 @@ def report_status(services: Services, lease: Lease, forge: GitHubForge, change: 
                 follow_up(services, lease, forge, change, run, runs)
     for number, shown in _subjects(services, forge, change, runs):
         run = current_run(shown)
+        if (
+            run.recovered
+            and (old := forge.api.issues.own_comment(number, STATUS))
+            and already_shows(old.body, run)
+        ):
+            continue
         queued = [each for each in shown if each.state is State.QUEUED and each != run]
         body = _status(services, change, run, queued, on_pull=number != change.issue)
         with services.store.edit(change.id, lease):
             pass  # a worker that has lost its lease must not write a comment beside its successor's
         try:
-            comment = forge.api.issues.ensure_comment(number, STATUS, body)
+            comment = forge.api.issues.ensure_comment(number, STATUS, body, trace)
         except NotFound:
             if number != change.issue or not change.pull:
                 raise
@@ -62,7 +72,7 @@ def _subjects(
     """Each subject that has a status comment, with the runs that are news there."""
     newest = services.store.changes.on_subject(change.subject, change.repository.name)
     if change.issue and newest and newest.id == change.id:
-        yield change.issue, [run for run in runs if run.published_at or not run.request.on_pull]
+        yield change.issue, [run for run in runs if run.published_at or not run.request.on_pull] or runs
     if change.pull and (
         any(run.request.on_pull or (run.state is State.IN_REVIEW and run.reason) for run in runs)
         or (change.approvals and forge.api.issues.own_comment(change.pull.number, STATUS))
@@ -119,3 +129,17 @@ def _proof_checks(services: Services, forge: GitHubForge, change: Change, runs: 
             return
         summary = "Fixbox has not tested this commit. Its proof was of the last commit that it pushed."
         forge.api.checks.ensure(PROOF_CHECK, head, conclusion="neutral", title="Not proved", summary=summary)
+
+
+def _repair_check(services: Services, forge: GitHubForge, change: Change, runs: list[Run]) -> None:
+    """A branch's repair has no conversation, so the red commit says that a fixer has tried in vain."""
+    run = runs[-1]
+    if run.request.failed_head and run.work.fixer and run.state in STOPPED and not run.recovered:
+        forge.api.checks.ensure(
+            REPAIR_CHECK,
+            run.request.failed_head,
+            conclusion="neutral",
+            title="Not repaired",
+            summary=f"{hidden_trace(services.store, change, runs)}\n\n{sentence(run.reason or '')}",
+            details_url=services.run_url(run.id),
+        )

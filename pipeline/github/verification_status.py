@@ -8,6 +8,7 @@ from pipeline.github.forge import GitHubForge
 from pipeline.github.proof_check import PROOF_CHECK, post_proof
 from pipeline.github.rendering import markdown
 from pipeline.github.status import mark_shown
+from pipeline.github.traces import hidden_trace
 from pipeline.github.verifying import say_unverified, why_outdated
 from pipeline.runs.change import Change
 from pipeline.runs.run import Run
@@ -47,7 +48,7 @@ def report_verification(services: Services, lease: Lease, forge: GitHubForge, ch
         on_head = [run for run in runs if run.tested_commit == head]
         if (pull.is_open and head == pull.head_sha) or not on_head[-1].answered:
             _check(services, forge, pull, _speaks_for(on_head, pull))
-    _comment(services, lease, forge, pull, runs)
+    _comment(services, lease, forge, change, pull, runs)
     with store.edit(change.id, lease) as edit:
         for run in runs:
             if run.state not in UNFINISHED and not run.answered:
@@ -74,6 +75,8 @@ def _check(services: Services, forge: GitHubForge, pull: PullRequest, run: Run) 
     if made and run.state is not State.VERIFIED:
         return  # the proof that Fixbox pushed it with stands, until there is another
     if run.state is not State.VERIFIED:
+        if run.is_as_recovered:
+            return
         conclusion, title = _WITHOUT_A_VERDICT.get(run.state, ("action_required", "Not verified"))
         forge.api.checks.ensure(
             PROOF_CHECK,
@@ -86,20 +89,24 @@ def _check(services: Services, forge: GitHubForge, pull: PullRequest, run: Run) 
         )
     elif asked.head == pull.head_sha and asked.target != pull.base_branch:
         say_unverified(forge, asked.head, "Its proof was against the pull request's earlier target.")
-    else:
+    elif run.proof:
         post_proof(forge.api.checks, run, asked.head, _CONCLUSIONS[standing(run)], url)
 
 
 def _comment(
-    services: Services, lease: Lease, forge: GitHubForge, pull: PullRequest, runs: list[Run]
+    services: Services, lease: Lease, forge: GitHubForge, change: Change, pull: PullRequest, runs: list[Run]
 ) -> None:
     """Where nobody asked and nothing waits, the check is enough."""
     if not any(run.request.on_pull or run.shown or run.gate for run in runs):
         return
     run = ([each for each in runs if not why_outdated(each, pull)] or runs)[-1]
+    if run.is_as_recovered:  # the comment names its commit, and holds the only copy of its proof
+        return
     body = markdown(
         "verify.md", run, services.run_url(run.id), outdated=pull.is_open and why_outdated(run, pull)
     )
-    comment = forge.api.issues.ensure_comment(pull.number, MARKER, body)
+    comment = forge.api.issues.ensure_comment(
+        pull.number, MARKER, body, hidden_trace(services.store, change, runs)
+    )
     if isinstance(run.status, OnHold) and pull.number not in run.status.shown_at:
         mark_shown(services, lease, run, pull.number, comment.updated_at)

@@ -17,6 +17,7 @@ from pipeline.requests.telling import tell
 from pipeline.runs.change import Change
 from pipeline.runs.run import Run
 from pipeline.runs.states import HELD
+from pipeline.runs.trace import pack, trace_of
 from pipeline.services import Services
 from pipeline.store.jobs import Lease
 from pipeline.untrusted.outgoing import clip
@@ -49,9 +50,10 @@ def _post(services: Services, jira: Jira, change: Change, run: Run, notice: Noti
         prose=lambda text: inert_wiki(clip(text, PROSE_LIMIT)),
         span=lambda text: monospace(clip(text, 200)),
     )
+    trace = pack([trace_of(change, [run])]) if change.only_answers else ""  # they have no status comment
     with suppress(JiraRefused):  # the status comment is refused too, and that is reported
         jira.ensure_comment(
-            issue, f"{ANSWER_MARKER if notice.event == 'answered' else 'notice'} {notice.key}", text
+            issue, f"{ANSWER_MARKER if notice.event == 'answered' else 'notice'} {notice.key}", text, trace
         )
 
 

@@ -21,7 +21,7 @@ from pipeline.jira.events import (
     TicketCommented,
     TicketDeleted,
 )
-from pipeline.jira.following import changes_of, follow, subject_of, ticket_objection
+from pipeline.jira.following import changes_of, follow, look_up, subject_of, ticket_objection
 from pipeline.jira.mapping import repository_for
 from pipeline.jira.markup.text import (
     clean_markup,
@@ -33,10 +33,12 @@ from pipeline.jira.markup.text import (
 )
 from pipeline.jira.notices import post_notices, tell_of_a_reply
 from pipeline.jira.people import People
-from pipeline.jira.status import report_to_ticket
+from pipeline.jira.recalling import recall_ticket, traces_in
+from pipeline.jira.status import STATUS, report_to_ticket
 from pipeline.ports import Amended, Forge, Source
 from pipeline.requests.commands import Refusal
 from pipeline.requests.meaning import is_for_someone_else, question_before, understood
+from pipeline.requests.recovering import was_asked_meanwhile
 from pipeline.runs.change import Change
 from pipeline.runs.run import Run, last_request
 from pipeline.runs.status import Ended
@@ -63,6 +65,10 @@ class JiraSource(Source):
 
     def objection(self, run: Run, change: Change, forge: Forge) -> Ended | Amended | None:
         return ticket_objection(self._services, self._jira, run, change, forge)
+
+    def recall(self, change: Change) -> None:
+        if issue := look_up(self._jira, change):
+            recall_ticket(self._services, self._jira, issue)
 
     def why_decided_there(self, change: Change) -> str | None:
         settings = self._services.settings.jira
@@ -198,6 +204,9 @@ def _answer(conversation: Conversation, command: TypedCommand) -> str:
             # A stranger has one reply on a ticket, however often they try.
             _reply(conversation, by.account, inert_wiki(refusal))
         raise Refusal(f"Jira user {by.account} is in neither `jira.allowed_users` nor `jira.allowed_groups`.")
+    if _was_answered(conversation):
+        raise Refusal("Fixbox had answered it already.")
+    key = conversation.event.key
     command = understood(command, conversation.runs)
     if command.verb.lower() in ("approve", "accept") and conversation.reporters_replies:
         command = replace(command, verb="fix")
@@ -212,24 +221,41 @@ def _answer(conversation: Conversation, command: TypedCommand) -> str:
             nearest=command.verb != "verify" and nearest_verb(command.verb),
             label=monospace(services.settings.jira.label),
         )
-        _reply(conversation, conversation.event.key, text)
+        _reply(conversation, key, text)
         return "Answered with the list of commands."
     try:
         done = conversation.obey(command)
     except Refusal as refusal:
-        _reply(conversation, conversation.event.key, inert_wiki(str(refusal)))
+        _reply(conversation, key, inert_wiki(str(refusal)))
         raise
     # Jira has no reactions, and these two change nothing in the status comment that anyone would notice.
     if done.joins:
-        _reply(
-            conversation, conversation.event.key, "Noted. Nothing is pushed before the fixer has read that."
-        )
+        _reply(conversation, f"noted {key}", "Noted. Nothing is pushed before the fixer has read that.")
     elif command.verb == "ask" and not done.repeated:
-        _reply(conversation, conversation.event.key, "Fixbox is reading the code, and will answer here.")
+        _reply(conversation, f"noted {key}", "Fixbox is reading the code, and will answer here.")
     return done.summary
 
 
+def _was_answered(conversation: Conversation) -> bool:
+    """After a restore, an event comes a second time. Whatever run it started is taken back on the way."""
+    services, jira, event = conversation.services, conversation.jira, conversation.event
+    comments = recall_ticket(services, jira, conversation.issue)
+    status = next((each for each in comments if jira.has_marker(each, STATUS)), None)
+    if any(jira.has_marker(each, _marker(event.key)) for each in comments):
+        return True
+    return bool(
+        status
+        and isinstance(event, TicketChanged)
+        and was_asked_meanwhile(
+            services, conversation.runs, traces_in(jira, status), event.at, status.written
+        )
+    )
+
+
+def _marker(cause: str) -> str:
+    return "reply " + hashlib.sha256(cause.encode()).hexdigest()[:8]
+
+
 def _reply(conversation: Conversation, cause: str, text: str) -> None:
-    marker = "reply " + hashlib.sha256(cause.encode()).hexdigest()[:8]
     with suppress(JiraRefused):  # the delivery's record still says why
-        conversation.jira.ensure_comment(conversation.issue, marker, text)
+        conversation.jira.ensure_comment(conversation.issue, _marker(cause), text)

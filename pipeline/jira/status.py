@@ -13,6 +13,8 @@ from pipeline.jira.client.records import JiraIssue
 from pipeline.jira.following import look_up, save_ticket, ticket_of
 from pipeline.jira.markup.escaping import inert_jira, jira_block
 from pipeline.jira.markup.text import inert_wiki, monospace
+from pipeline.jira.recalling import traces_in
+from pipeline.requests.recovering import packed_trace
 from pipeline.runs.change import Change
 from pipeline.runs.run import Run, current_run, last_request
 from pipeline.runs.states import STOPPED, State
@@ -47,7 +49,15 @@ def _report(services: Services, jira: Jira, lease: Lease, change: Change, issue:
         # Entering the edit also stops a worker that has lost its lease from writing beside its successor.
         with services.store.edit(change.id, lease) as edit:
             change, runs = edit.change, edit.runs()
-        jira.ensure_comment(issue, STATUS, status_text(services, change, runs))
+        if not _already_shown(jira, issue, current_run(runs)):
+            trace = packed_trace(services.store, change, runs)
+            jira.ensure_comment(issue, STATUS, status_text(services, change, runs), trace)
+
+
+def _already_shown(jira: Jira, issue: JiraIssue, run: Run) -> bool:
+    """Of a recovered run, the comment holds more detail than could be written now."""
+    comments = jira.comments(issue) if run.is_as_recovered else []
+    return any(trace.state_of(run.id) is run.state for each in comments for trace in traces_in(jira, each))
 
 
 def status_text(services: Services, change: Change, runs: list[Run]) -> str:

@@ -7,6 +7,7 @@ from functools import partial
 from pipeline.errors import FixboxError
 from pipeline.jobs.merge import follow_review
 from pipeline.jobs.outgoing_webhook import post_notices
+from pipeline.jobs.recalling import recall
 from pipeline.jobs.retrying import worth_retrying
 from pipeline.jobs.room import minding_the_disk
 from pipeline.runs.change import Change
@@ -23,8 +24,9 @@ def report(services: Services, lease: Lease) -> float | None:
         return None
     next_expiry = _expire(services, lease)
     trouble: FixboxError | None = None
-    reporters: list[Callable[[Change, Lease], None]] = [partial(follow_review, services)]
-    reporters += [source.report for source in reversed(services.sources_of(change).values())]
+    sources = list(reversed(services.sources_of(change)))
+    reporters: list[Callable[[Change, Lease], None]] = [partial(_follow_review, services)]
+    reporters += [partial(_report_to, services, source) for source in sources]
     reporters.append(partial(post_notices, services))
     for reporter in reporters:
         try:
@@ -38,6 +40,16 @@ def report(services: Services, lease: Lease) -> float | None:
     if trouble:
         raise trouble
     return next_expiry
+
+
+def _follow_review(services: Services, change: Change, lease: Lease) -> None:
+    if change.repository.forge in services.sources:
+        change = recall(services, change, change.repository.forge)
+    follow_review(services, change, lease)
+
+
+def _report_to(services: Services, source: str, change: Change, lease: Lease) -> None:
+    services.sources[source]().report(recall(services, change, source), lease)
 
 
 def _expire(services: Services, lease: Lease) -> float | None:

@@ -10,6 +10,7 @@ from typing import assert_never
 from pipeline.errors import CacheDamaged, DiskFull, FixboxError, Interrupted, UsageError
 from pipeline.gates.notices import reminder_time
 from pipeline.jobs.causes import cause_of_error
+from pipeline.jobs.recalling import recall_run
 from pipeline.jobs.retrying import ATTENDED_TRIES, CRASHES, worth_retrying
 from pipeline.jobs.room import WAITING, minding_the_disk, require_room
 from pipeline.phases.active_run import ActiveRun, OutOfTime
@@ -83,6 +84,7 @@ def _run_phases(active: ActiveRun) -> None:
     try:
         require_room(active.services.settings)
         with minding_the_disk(active.services.settings):
+            recall_run(active)
             if outcome := take_up(active):
                 _apply(active, outcome)
             while active.run.state in WORKING:

@@ -1,6 +1,7 @@
 """The one place where a command takes effect, whichever front end it came through."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
 from typing import assert_never
 
@@ -34,6 +35,9 @@ def dispatch(services: Services, sender: Sender, command: Command) -> Done:
     """Raises `Refusal` if it gets nowhere."""
     store = services.store
     change = command.draft if isinstance(command, Start) else command.change
+    if isinstance(command, Start) and sender.at < services.started_at:  # the database may be a restored one
+        for source in services.sources_of(change).values():
+            source.recall(replace(change, created_at=sender.at))
     if done := already_done(store, change, sender.cause):
         return done
     # Whatever is slow, or reads other changes, comes before this one is locked.

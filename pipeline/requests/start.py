@@ -130,7 +130,9 @@ def add_run(
     if turn:
         reason = f"It waits until {turn:%H:%M} UTC, to keep within `budgets.runs_per_repository_hour`."
         waiting = Queued(reason=reason, not_before=turn)
-    run = Run(id=id or new_id(), change=change.id, request=request, status=waiting, told=())
+    run = Run(
+        id=id or new_id(), change=change.id, cause=sender.cause, request=request, status=waiting, told=()
+    )
     edit.add(run, sender.cause)
     if request.revises:
         _copy(edit, "patch", edit.run(request.revises), run)

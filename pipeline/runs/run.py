@@ -108,6 +108,8 @@ class Run:
     request: Request
     status: Status = field(default_factory=Queued)
     created_at: datetime = field(default_factory=now)
+    cause: str | None = None
+    """The event or the click that started it."""
 
     commits: Commits | None = None
     sandbox: SandboxUsed | None = None
@@ -129,6 +131,13 @@ class Run:
     """The notices that have gone out. None for a run from before there were any, whose end is old news."""
     usage: Usage = field(default_factory=Usage)
     seconds: dict[str, float] = field(default_factory=dict)
+    recovered: State | None = None
+    """Set if a restored database lacked its end: the state that its trace gave. It then has no proof."""
+
+    @property
+    def is_as_recovered(self) -> bool:
+        """People have been told this already, and in more detail than is known now."""
+        return self.recovered is self.state and not (self.state is State.IN_REVIEW and self.reason)
 
     @property
     def state(self) -> State:

@@ -19,7 +19,7 @@ HOSTILE = (
 
 def assert_inert(text):
     """As GitHub would read it. Fixbox's own marker, small print and closing line are left out."""
-    text = re.sub(r"\A<!-- fixbox:\S+ -->\n|</?sub>|^Fixes #2$", "", text, flags=re.MULTILINE)
+    text = re.sub(r"\A(<!-- fixbox:\S+ -->)+\n|</?sub>|^Fixes #2$", "", text, flags=re.MULTILINE)
     blocks = MarkdownIt().parse(text)
     tokens = [*blocks, *(child for block in blocks for child in block.children or ())]
     assert not {token.type for token in tokens} & {"image", "html_inline", "html_block"}, text

@@ -16,6 +16,7 @@ from github import Auth, Github
 from pipeline.config.settings import Settings
 from pipeline.errors import FixboxError, TryLater, UsageError
 from pipeline.github.client.errors import Forbidden, GitHubRefused, Moved, NotFound, Rejected
+from pipeline.telemetry.tally import asking
 
 API_VERSION = "2022-11-28"
 BODY_BYTES = 60_000
@@ -103,6 +104,7 @@ class GitHubApi:
             raise NotFound(said) if error.get("type") == "NOT_FOUND" else GitHubRefused(said, status=422)
         return reply.data["data"]
 
+    @asking("github")
     def request(
         self, verb: str, path: str, *, query: Any = None, body: Any = None, html: bool = False
     ) -> ApiReply:

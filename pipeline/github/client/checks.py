@@ -43,16 +43,11 @@ class Checks:
         optional = {"conclusion": conclusion, "details_url": details_url, "external_id": external_id}
         request |= {key: value for key, value in optional.items() if value}
 
-        def look() -> CheckResult | None:
-            runs = self._runs(head, check_name=name)
-            ours = [each for each in runs if each.app_id == self._access.settings.github.app_id]
-            return max(ours, key=lambda each: each.id, default=None)
-
         def if_current(check: CheckResult | None) -> CheckResult | None:
             wanted = conclusion, output["title"], output["summary"]
             return check if check and (check.conclusion, check.title, check.summary) == wanted else None
 
-        existing = look()
+        existing = self.own(name, head)
         if current := if_current(existing):
             return current
         # A finished run cannot be reopened, nor an annotation removed. A new run of the name takes its place.
@@ -61,8 +56,14 @@ class Checks:
         else:
             verb, path = "PATCH", f"/check-runs/{existing.id}"
         return write_once(
-            lambda: CheckResult.read_run(self._access.send(verb, path, request)), lambda: if_current(look())
+            lambda: CheckResult.read_run(self._access.send(verb, path, request)),
+            lambda: if_current(self.own(name, head)),
         )
+
+    def own(self, name: str, head: str) -> CheckResult | None:
+        runs = self._runs(head, check_name=name)
+        ours = [each for each in runs if each.app_id == self._access.settings.github.app_id]
+        return max(ours, key=lambda each: each.id, default=None)
 
     def of(self, head: str) -> list[CheckResult]:
         """The latest check runs and commit statuses of a commit, ours included."""

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from pipeline.errors import FixboxError
 from pipeline.github.client.access import Access
-from pipeline.github.client.api import GitHubApi, fit, write_once
+from pipeline.github.client.api import BODY_BYTES, GitHubApi, fit, write_once
 from pipeline.github.client.errors import NotFound
 from pipeline.github.client.records import DELETED_USER, Comment, Issue, IssueEdit, Json
 
@@ -91,9 +91,9 @@ class Issues:
                 self._access.send("DELETE", f"/issues/comments/{copy.id}")
         return next(iter(ours), None)
 
-    def ensure_comment(self, number: int, marker: str, body: str) -> Comment:
+    def ensure_comment(self, number: int, marker: str, body: str, unseen: str = "") -> Comment:
         """Our one comment with this marker says `body`: it is written, edited in place or left alone."""
-        text = marked(marker, body)
+        text = marked(marker, body, unseen)
 
         def look_for_text() -> Comment | None:
             return found if (found := self.own_comment(number, marker)) and found.body == text else None
@@ -112,8 +112,9 @@ def _login(actor: Json | None) -> str:
     return actor["login"] + "[bot]" * (actor.get("__typename") == "Bot") if actor else DELETED_USER
 
 
-def marked(marker: str, body: str) -> str:
-    return fit(f"{_tag(marker)}\n{body}").rstrip()
+def marked(marker: str, body: str, unseen: str = "") -> str:
+    """`unseen` goes beside the marker, in the room between our limit and GitHub's."""
+    return fit(f"{_tag(marker)}{unseen}\n{body}", BODY_BYTES + len(unseen)).rstrip()
 
 
 def find_marked(comments: Iterable[C], marker: str, login: str) -> C | None:

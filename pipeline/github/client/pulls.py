@@ -180,12 +180,17 @@ class Pulls:
         )
         return True
 
-    def ensure_reply(self, number: int, thread_id: int, marker: str, body: str) -> InlineComment:
+    def ensure_reply(
+        self, number: int, thread_id: int, marker: str, body: str, unseen: str = ""
+    ) -> InlineComment:
         def look() -> InlineComment | None:
             thread = (each for each in self.inline_comments(number) if each.thread_id == thread_id)
             return find_marked(thread, marker, self._own_login())
 
-        path, request = f"/pulls/{number}/comments/{thread_id}/replies", {"body": marked(marker, body)}
+        path, request = (
+            f"/pulls/{number}/comments/{thread_id}/replies",
+            {"body": marked(marker, body, unseen)},
+        )
         return look() or write_once(
             lambda: InlineComment.read(self._access.send("POST", path, request)), look
         )

@@ -13,6 +13,7 @@ from pydantic_core import from_json
 
 from pipeline.config.settings import Settings
 from pipeline.errors import FixboxError, TryLater, UsageError
+from pipeline.telemetry.tally import asking
 from pipeline.untrusted.outgoing import clip, inert_line
 
 log = logging.getLogger(__name__)
@@ -64,6 +65,7 @@ class JiraApi:
         except ValueError:
             raise TryLater(f"{self.address} did not answer with JSON; check `jira.url`.") from None
 
+    @asking("jira")
     def fetch(
         self, method: str, path: str, body: object, query: Mapping[str, str | int], limit: int = LARGEST_REPLY
     ) -> bytes:

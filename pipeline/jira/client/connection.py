@@ -13,13 +13,22 @@ from pydantic import ValidationError
 from pipeline.config.settings import Settings
 from pipeline.errors import FixboxError
 from pipeline.jira.client.api import JiraApi, JiraRefused
-from pipeline.jira.client.records import Attachment, History, JiraComment, JiraIssue, Model, Transition, User
+from pipeline.jira.client.records import (
+    TRACE_PROPERTY,
+    Attachment,
+    History,
+    JiraComment,
+    JiraIssue,
+    Model,
+    Transition,
+    User,
+)
 
 _FIELDS = (
     "summary,description,project,status,labels,components,assignee,creator,reporter,security,"
     "attachment,created"
 )
-_INTERNAL = [{"key": "sd.public.comment", "value": {"internal": True}}]
+_INTERNAL: dict[str, Any] = {"key": "sd.public.comment", "value": {"internal": True}}
 _PAGE = 100
 
 
@@ -76,13 +85,20 @@ class Jira:
             path, query = f"/secure/attachment/{attachment.id}/{quote(attachment.filename, safe='')}", {}
         return self.api.fetch("GET", path, None, query, limit)
 
-    def ensure_comment(self, issue: JiraIssue, marker: str, text: str) -> None:
+    def ensure_comment(self, issue: JiraIssue, marker: str, text: str, trace: str = "") -> None:
         """One comment of ours for each marker. On a service desk it is an internal note."""
         found = self._marked(issue, marker)
+        value = {"packed": trace}
         if found and self._shows(found, text):
+            # By itself, since an edit would move the time from which a plan counts as shown.
+            if trace and found.trace != trace:
+                self.api.call("PUT", f"comment/{found.id}/properties/{TRACE_PROPERTY}", value)
             return
         body = f"{text}\n\n{{color:#6b778c}}fixbox {marker} {_fingerprint(text)}{{color}}"
-        content = {"body": body, **({"properties": _INTERNAL} if issue.service_desk else {})}
+        properties = [_INTERNAL] * issue.service_desk + [{"key": TRACE_PROPERTY, "value": value}] * bool(
+            trace
+        )
+        content = {"body": body, **({"properties": properties} if properties else {})}
         if found:
             self.api.call("PUT", f"issue/{issue.id}/comment/{found.id}", content)
         else:

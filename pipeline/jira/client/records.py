@@ -19,6 +19,8 @@ Id = Annotated[str, StringConstraints(pattern=r"^[0-9]{1,20}$")]
 Key = Annotated[str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9_]{0,99}-[0-9]{1,20}$")]
 AccountName = Annotated[str, StringConstraints(min_length=1, max_length=255)]
 
+TRACE_PROPERTY = "fixbox.trace"
+
 
 class JiraModel(BaseModel):
     model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
@@ -88,6 +90,11 @@ class JiraComment(JiraModel):
     @property
     def written(self) -> AwareDatetime:
         return self.updated or self.created
+
+    @property
+    def trace(self) -> str:
+        values = (item.value for item in self.properties if item.key == TRACE_PROPERTY)
+        return next((str(value.get("packed", "")) for value in values if isinstance(value, dict)), "")
 
     @property
     def restricted(self) -> bool:

@@ -1,5 +1,6 @@
 """Version 2 of the REST API, with the differences between Cloud and Data Center."""
 
+import json
 import re
 from datetime import timedelta
 
@@ -35,6 +36,7 @@ class Rest:
             r"GET issue/([\w-]+)/comment": self.comments,
             r"POST issue/([\w-]+)/comment": self.add_comment,
             r"PUT issue/([\w-]+)/comment/(\d+)": self.edit_comment,
+            r"PUT comment/(\d+)/properties/([\w.]+)": self.set_property,
             r"GET issue/([\w-]+)/transitions": self.transitions,
             r"POST issue/([\w-]+)/transitions": self.transition,
             r"POST issue/([\w-]+)/remotelink": self.link,
@@ -125,6 +127,7 @@ class Rest:
     def add_comment(self, query, body, name):
         ticket = self._ticket(name, "ADD_COMMENTS")
         comment = ticket.comment(_text(body), by=BOT, internal=_INTERNAL in body.get("properties", ()))
+        comment.properties |= _properties(body)
         return ticket.comment_json(comment)
 
     def edit_comment(self, query, body, name, id):
@@ -132,7 +135,16 @@ class Rest:
         (comment,) = (each for each in ticket.bot_comments if each.id == id)
         comment.internal = _INTERNAL in body.get("properties", ())
         ticket.edit_comment(comment, _text(body), by=BOT)
+        comment.properties |= _properties(body)
         return ticket.comment_json(comment)
+
+    def set_property(self, query, body, id, key):
+        """It is no edit of the comment, and sends no event."""
+        ((ticket, comment),) = (
+            (t, each) for t in self.site.tickets for each in t.bot_comments if each.id == id
+        )
+        self._ticket(ticket.id, "EDIT_OWN_COMMENTS")
+        comment.properties |= _properties({"properties": [{"key": key, "value": body}]})
 
     def transitions(self, query, body, name):
         ticket, ids = self._ticket(name), list(self.site.workflow)
@@ -164,6 +176,12 @@ class Rest:
 def _page(name, items, query):
     start = int(query.get("startAt", 0))
     return {"startAt": start, "maxResults": PAGE, "total": len(items), name: items[start : start + PAGE]}
+
+
+def _properties(body):
+    given = {each["key"]: each["value"] for each in body.get("properties", ()) if each != _INTERNAL}
+    assert all(isinstance(value, dict) and len(json.dumps(value)) <= 32_768 for value in given.values())
+    return given
 
 
 def _text(body):

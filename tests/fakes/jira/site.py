@@ -51,6 +51,7 @@ class Comment:
     editor: str
     internal: bool = False
     role: str | None = None
+    properties: dict = field(default_factory=dict)
 
 
 class Site:
@@ -272,7 +273,7 @@ class Ticket:
         if properties:
             shape["properties"] = [
                 {"key": "sd.public.comment", "value": {"internal": True}}
-            ] * comment.internal
+            ] * comment.internal + [{"key": key, "value": value} for key, value in comment.properties.items()]
         return shape
 
     def json(self, wanted=None):

@@ -1,0 +1,45 @@
+"""After a restore from an older backup, Jira is polled from then on, and nothing is acted on twice."""
+
+import pytest
+
+from tests.fakes.jira.connected import connected
+from tests.fakes.model import bash, say
+from tests.jira.stories import NOTHING, planned
+from tests.restoring import back_up, restore, seen_on_github
+
+
+@pytest.mark.parametrize("dialect", ["cloud", pytest.param("data_center", marks=pytest.mark.slow)])
+def test_a_tickets_work_is_recognised_and_goes_on(tmp_path, dialect):
+    def seen():
+        tickets = [(each.statuses[:], [said.body for said in each.comments]) for each in world.site.tickets]
+        return tickets, seen_on_github(world), len(world.model.requests)
+
+    with connected(tmp_path, dialect, poll_seconds=3600) as world:
+        backup = back_up(world.start())
+        ticket = planned(world, kind="merging")
+        world.say(ticket, "/fixbox approve")
+        (pull,) = ticket.repository.pulls
+        world.model.script(say("Because."))
+        world.say(ticket, "/fixbox ask Why?")
+        world.say(ticket, "/fixbox cancel")
+        ticket.transition("In Progress")  # a person's later move stands
+
+        thinking = world.model.hold()
+        fruitless = world.ticket(NOTHING)
+        fruitless.label()
+        thinking.wait()
+        fruitless.assign()
+        thinking.release()
+        world.settle()
+
+        before = seen()
+        restore(world, backup, "github", "jira:SHOP")
+        assert seen() == before
+        assert [run.state for run in world.runs(ticket.repository)] == ["in_review", "answered"]
+
+        world.model.script(bash("echo 1 > notes.txt"), say("I added notes."))
+        world.say(ticket, "/fixbox fix Add notes.")
+        pull.approve()
+        world.settle()
+        assert (len(pull.commits), pull.merged) == (2, True) and "Merged" in ticket.status_comment
+        assert "Traceback" not in world.log, world.log
