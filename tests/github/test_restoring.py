@@ -37,7 +37,8 @@ def test_a_run_that_the_backup_caught_at_work_and_all_that_followed_it(own_world
     follow_up(world, "first")
     pull.request_changes(inline=[("shop.py", 1, "More.")])
     world.settle()
-    world.command(issue, "/fixbox ask Why?", say("Because."))
+    world.model.script(say("Because."), plan=True)
+    world.command(issue, "/fixbox ask Why?")
     world.command(issue, "/fixbox dance")
 
     restore_and_compare(world, backup)
@@ -82,7 +83,7 @@ def test_every_other_trigger_is_recognised(own_world):
     theirs.fail_workflow()
     world.settle()
     world.command(theirs, "/fixbox verify")
-    world.model.script(say("It adds up."))
+    world.model.script(say("It adds up."), plan=True)
     theirs.review("commented", inline=[("shop.py", 1, "/fixbox ask What is this?")])
     world.settle()
 

@@ -19,7 +19,7 @@ def test_a_tickets_work_is_recognised_and_goes_on(tmp_path, dialect):
         ticket = planned(world, kind="merging")
         world.say(ticket, "/fixbox approve")
         (pull,) = ticket.repository.pulls
-        world.model.script(say("Because."))
+        world.model.script(say("Because."), plan=True)
         world.say(ticket, "/fixbox ask Why?")
         world.say(ticket, "/fixbox cancel")
         ticket.transition("In Progress")  # a person's later move stands
