@@ -71,6 +71,10 @@ class Registries:
         self.redirects = {}
         self.compressed = set()
         self.statuses = {}
+        self.refusals = {}
+        """By path: a status, its reason phrase and a body."""
+        self.html_only = set()
+        """Index pages that are a 404 to whoever offers to take JSON, as Artifactory's proxied ones can be."""
         self.requests = []
         self.python_files = {}
         self.npm_documents = {}
@@ -192,6 +196,8 @@ class Registries:
             return 401, {"WWW-Authenticate": 'Basic realm="registry"'}, b""
         if path in self.statuses:
             return self.statuses[path], {}, b""
+        if path in self.html_only and _JSON_INDEX in headers.get("accept", ""):
+            return 404, {"X-Artifactory-Id": "made-up"}, b""
         if path in self.redirects:
             return 302, {"Location": self.redirects[path]}, b""
         if path in self.files:
@@ -232,7 +238,8 @@ class _Handler(BaseHTTPRequestHandler):
         status, fields, body = registries._answer(path, headers) if self.command == "GET" else (405, {}, b"")
         if path in registries.compressed:
             fields, body = fields | {"Content-Encoding": "gzip"}, gzip.compress(body)
-        self.send_response(status)
+        status, phrase, body = registries.refusals.get(path, (status, None, body))
+        self.send_response(status, phrase)
         for name, value in (fields | {"Content-Length": len(body), "Set-Cookie": "session=made-up"}).items():
             self.send_header(name, value)
         self.end_headers()

@@ -30,6 +30,9 @@ from pipeline.errors import UsageError
 
 _MAX_INDEX_MB = 128
 _MAX_REDIRECTS = 5
+# In the words of Nexus, then of Artifactory.
+_OTHER_KIND_OF_VERSION = ("repository version policy", "snapshot release handling policy")
+_BLOCKED = ("item is quarantined", "download blocking policy", "packages curation")
 # A parsed index can take hundreds of megabytes, and Python would parse only one at a time anyway.
 _ONE_PAGE_IN_MEMORY = Lock()
 
@@ -48,6 +51,10 @@ def http_client(settings: Settings, clients: Sequence[host_clients.HostClient]) 
     return httpx.Client(
         verify=context, timeout=httpx.Timeout(120, connect=20), headers={"User-Agent": "fixbox"}
     )
+
+
+class _MissingAsAsked(Missing):
+    """Artifactory can answer 404 to a request for JSON, and have the same page in HTML."""
 
 
 @dataclass(frozen=True)
@@ -76,7 +83,7 @@ class Downloads:
         with TemporaryFile(dir=self.folder) as file:
             for upstream in candidates:
                 try:
-                    with self._get(upstream.url + path, upstream, {"Accept": accept}) as response:
+                    with self._get_page(upstream, path, accept) as response:
                         chunks = response.iter_bytes()
                         file.writelines(_capped(chunks, _MAX_INDEX_MB, "the limit for an index"))
                         break
@@ -90,6 +97,17 @@ class Downloads:
             file.seek(0)
             with _ONE_PAGE_IN_MEMORY:
                 yield Page(upstream, str(response.url), response.headers.get("Content-Type", ""), file.read())
+
+    @contextmanager
+    def _get_page(self, upstream: Upstream, path: str, accept: str) -> Iterator[httpx.Response]:
+        try:
+            with self._get(upstream.url + path, upstream, {"Accept": accept}) as response:
+                yield response
+        except _MissingAsAsked:
+            if "text/html" not in accept:
+                raise
+            with self._get(upstream.url + path, upstream, {"Accept": "text/html"}) as response:
+                yield response
 
     def _is_open_to_all(self, upstream: Upstream) -> bool:
         """An index in a storage bucket answers 403 for a name that it lacks, as PyTorch's does.
@@ -107,7 +125,7 @@ class Downloads:
         self, url: str, upstream: Upstream | None, claims: Sequence[Claim], *, own_host: str = ""
     ) -> BinaryIO:
         """No byte is handed on until the whole file is on disk and meets every claim."""
-        self._check_host(url, own_host)
+        self._check_host(self.upstreams.over_tls(url), own_host)
         if cached := self.cache.open(claims):
             return cached
         # A cache on the way may compress a file unasked, or cut it short. Only the hash can tell that from
@@ -147,6 +165,7 @@ class Downloads:
     ) -> Iterator[httpx.Response]:
         sent_by = None
         for _ in range(_MAX_REDIRECTS + 1):
+            url = self.upstreams.over_tls(url)
             if not (hashed and sent_by and self.upstreams.may_follow(sent_by, url)):
                 self._check_host(url, own_host)
             origin = Origin.of(url)
@@ -164,7 +183,7 @@ class Downloads:
                 response = self.client.send(request, stream=True)
                 try:
                     if not response.has_redirect_location:
-                        self._raise_for_status(response.status_code, origin)
+                        self._raise_for_status(response, origin)
                         yield response
                         return
                     sent_by, url = origin, str(response.url.join(response.headers["Location"]))
@@ -192,15 +211,29 @@ class Downloads:
             return {"Authorization": "Basic " + b64encode(pair.encode()).decode()}
         return {}
 
-    def _raise_for_status(self, status: int, origin: Origin) -> None:
-        if status in (404, 410):
+    def _raise_for_status(self, response: httpx.Response, origin: Origin) -> None:
+        status = response.status_code
+        said = _explanation(response) if status in (400, 403, 409) else ""
+        if status == 404 and "x-artifactory-id" in response.headers:
+            raise _MissingAsAsked
+        if status in (404, 410) or (status != 403 and any(words in said for words in _OTHER_KIND_OF_VERSION)):
             raise Missing
+        if any(words in said for words in _BLOCKED):
+            message = f"{origin} blocks it by policy; use another version, or ask whoever runs that registry"
+            raise UpstreamDown(message, passing=False)
         if status in (401, 403):
             remedy = f"check the credentials in gateway.{self.upstreams.ecosystem}"
+            if (sent := response.request.headers.get("authorization")) and " " not in sent:
+                remedy += ", whose token may need `Bearer ` before it"
             kind = UpstreamForbids if status == 403 else UpstreamDown
             raise kind(f"{origin} answered {status}; {remedy}", passing=False)
         if status != 200:
             raise UpstreamDown(f"{origin} answered {status}", passing=status >= 500 or status in (408, 429))
+
+
+def _explanation(response: httpx.Response) -> str:
+    start = next(response.iter_bytes(4096), b"").decode(errors="replace")
+    return f"{response.reason_phrase} {start}".lower()
 
 
 def _capped(chunks: Iterator[bytes], limit_mb: int, limit_name: str) -> Iterator[bytes]:

@@ -111,6 +111,14 @@ class Upstreams:
         # The default registry's file host is on the list only when that registry is.
         return self._is_default(url) and any(self._is_default(upstream.url) for upstream in self.all)
 
+    def over_tls(self, url: str) -> str:
+        """A registry behind a proxy that ends TLS for it often links to itself by plain HTTP."""
+        secure = "https://" + url.removeprefix("http://")
+        is_an_upstream = url.startswith("http://") and Origin.of(secure) in (
+            Origin.of(u.url) for u in self.all
+        )
+        return secure if is_an_upstream and not self.may_contact(url) else url
+
     def may_follow(self, sent_by: Origin, url: str) -> bool:
         """Whether this is an upstream's own redirect to public storage. Only for a file of known hash."""
         target = Origin.of(url)

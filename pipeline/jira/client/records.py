@@ -98,9 +98,10 @@ class JiraComment(JiraModel):
 
     @property
     def restricted(self) -> bool:
-        marks = (item.value for item in self.properties if item.key == "sd.public.comment")
-        internal = any(isinstance(mark, dict) and mark.get("internal") in (True, "true") for mark in marks)
-        return internal or not self.public or bool(self.visibility)
+        marks = {item.key: item.value for item in self.properties if isinstance(item.value, dict)}
+        internal = marks.get("sd.public.comment", {}).get("internal") in (True, "true")
+        not_shared = marks.get("sd.allow.public.comment", {}).get("allow") in (False, "false")
+        return internal or not_shared or not self.public or bool(self.visibility)
 
 
 class FieldChange(JiraModel):

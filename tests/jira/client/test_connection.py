@@ -88,6 +88,14 @@ def test_the_token_can_be_rotated_with_an_overlap(site, jira, settings):
     assert [each.body[:5] for each in renewed.comments(issue)] == ["Done."]
 
 
+def test_a_service_desk_has_two_ways_to_keep_a_comment_from_customers(site, jira):
+    ticket = site.ticket("Wrong", "Very", project="HELP")
+    ticket.comment("For agents.", internal=True)
+    for allow in (False, "false", True):
+        ticket.comment("By its other mark.").properties["sd.allow.public.comment"] = {"allow": allow}
+    assert [each.restricted for each in jira.comments(jira.issue(ticket.key))] == [True, True, True, False]
+
+
 def test_a_rate_limit_is_sat_out_without_asking_again(site, jira):
     site.fail("GET", 429, headers={"Retry-After": "900"})
     for _ in range(2):
