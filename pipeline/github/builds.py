@@ -54,7 +54,7 @@ def failed(services: Services, forge: GitHubForge, event: BuildFailed) -> str:
 def _heal_pull(
     services: Services, forge: GitHubForge, event: BuildFailed, pull: PullRequest, healing: Healing
 ) -> str:
-    recall_pull(services, forge, pull.number)
+    recall_pull(services, forge, pull.number, author=pull.author)
     change = open_change_on(services, forge, pull.number)
     ours = change is not None and change.own_branch
     if not healing.rounds or not (ours or healing.pull_requests):

@@ -168,7 +168,7 @@ def _was_answered(services: Services, forge: GitHubForge, event: Asked, marker: 
     subject = event.subject
     if subject.is_pull:
         in_a_thread = isinstance(event, CommentCreated) and bool(event.thread_id)
-        comments = recall_pull(services, forge, subject.number, inline=in_a_thread)
+        comments = recall_pull(services, forge, subject.number, inline=in_a_thread, author=subject.author)
     else:
         comments = recall_issue(services, forge, subject.number, event.at)
     # An issue's opening and its label can share a second, and so a marker.

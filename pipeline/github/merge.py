@@ -37,7 +37,7 @@ def not_replaced(checks: list[CheckResult], workflows: Mapping[int, tuple[int, s
     """GitHub lists the runs of every check suite on a commit, though it shows only a workflow's latest."""
 
     def is_replaced(check: CheckResult) -> bool:
-        if check.suite in workflows:
+        if check.suite and check.suite in workflows:
             return any(
                 suite > check.suite and workflows[suite] == workflows[check.suite] for suite in workflows
             )

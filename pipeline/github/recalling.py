@@ -53,12 +53,13 @@ def recall_issue(
 
 
 def recall_pull(
-    services: Services, forge: GitHubForge, number: int, *, inline: bool = False
+    services: Services, forge: GitHubForge, number: int, *, inline: bool = False, author: str | None = None
 ) -> list[Comment]:
     """Returns our comments there; with `inline`, those in review threads too."""
     comments = _own_comments(forge, number, inline=inline)
     traces = [trace for each in comments for trace in traces_in(each.body)]
-    if not services.store.changes.with_pull(forge.repository.name, number):
+    may_be_ours = author in (None, forge.own_login)
+    if may_be_ours and not services.store.changes.with_pull(forge.repository.name, number):
         with suppress(NotFound):
             if _is_ours(forge, pull := forge.api.pulls.get(number)):
                 described = _described(forge, pull)
@@ -185,13 +186,10 @@ def _confirmed(
     services: Services, forge: GitHubForge, trace: Trace, found_on: int | None = None
 ) -> Change | None:
     """The trace's change, with all that GitHub can say of it taken from GitHub. None if they disagree."""
-    site = services.settings.jira.url
-    ticket = (
-        ticket_in(trace, site) if site and trace.subject.removeprefix(ASKING).startswith("jira:") else None
-    )
+    ticket = ticket_in(trace) if trace.source in services.sources else None
     draft = Change(
         id=trace.change,
-        source="jira" if ticket else "task" if trace.source == "task" else "github",
+        source=trace.source if ticket else "github",
         repository=forge.repository,
         subject=trace.subject,
         title="",

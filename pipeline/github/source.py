@@ -86,8 +86,9 @@ def _act_on(services: Services, app: GitHub | None, event: events.GitHubEvent) -
         raise Refusal("The App's installation is suspended.")
     repository = installations.follow_rename(services, repository)
     forge = open_github(services, repository)
-    if (number := _pull_in(event)) and not services.store.changes.with_pull(repository.name, number):
-        recall_pull(services, forge, number)
+    number, author = _pull_in(event)
+    if number and not services.store.changes.with_pull(repository.name, number):
+        recall_pull(services, forge, number, author=author)
     match event:
         case events.IssueLabelled():
             return commands.labelled(services, forge, event)
@@ -116,8 +117,8 @@ def _act_on(services: Services, app: GitHub | None, event: events.GitHubEvent) -
             assert_never(event)
 
 
-def _pull_in(event: events.GitHubEvent) -> int | None:
-    """The pull request whose gate the event bears on."""
+def _pull_in(event: events.GitHubEvent) -> tuple[int | None, str | None]:
+    """The number and the author of the pull request whose gate the event bears on."""
     if isinstance(event, events.PullChanged | events.ReviewSubmitted | events.ReviewDismissed):
-        return event.pull.number
-    return event.pull_number if isinstance(event, events.MergeGroupQueued) else None
+        return event.pull.number, event.pull.author
+    return event.pull_number if isinstance(event, events.MergeGroupQueued) else None, None

@@ -37,7 +37,7 @@ def _take(services: Services, jira: Jira, issue: JiraIssue, trace: Trace) -> Non
         raise
     except FixboxError:
         return  # the App has left that repository, so nothing more can be done in it
-    ticket = ticket_in(trace, services.settings.jira.url or "")
+    ticket = ticket_in(trace)
     draft = Change(
         id=trace.change,
         source="jira",

@@ -9,7 +9,7 @@ from pipeline.errors import UsageError
 from pipeline.gates.merging import has_objected
 from pipeline.git.mirror import MissingRef
 from pipeline.requests.decide import stop_runs
-from pipeline.runs.change import Change, Ticket
+from pipeline.runs.change import ASKING, Change, Ticket
 from pipeline.runs.evidence import Usage
 from pipeline.runs.identifiers import now
 from pipeline.runs.request import Request
@@ -46,11 +46,11 @@ def _trace(change: Change, runs: Sequence[Run]) -> Trace:
     return trace_of(change, runs, [person for person in people if has_objected(change, person)])
 
 
-def ticket_in(trace: Trace, site: str) -> Ticket | None:
-    if (ticket := trace.ticket) is None:
+def ticket_in(trace: Trace) -> Ticket | None:
+    ticket = trace.ticket
+    if ticket is None or trace.subject.removeprefix(ASKING) != f"{trace.source}:{ticket.id}":
         return None
-    url = f"{site}/browse/{ticket.key}"
-    return Ticket(id=ticket.id, key=ticket.key, url=url, confidential=ticket.confidential)
+    return Ticket(id=ticket.id, key=ticket.key, url=ticket.url, confidential=ticket.confidential)
 
 
 def is_news(store: Store, trace: Trace) -> bool:

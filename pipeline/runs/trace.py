@@ -12,7 +12,7 @@ from typing import Annotated, Literal
 
 from pydantic import AwareDatetime, Field, TypeAdapter
 
-from pipeline.runs.change import Change
+from pipeline.runs.change import Change, Ticket
 from pipeline.runs.record import record
 from pipeline.runs.request import Comparison
 from pipeline.runs.run import Run
@@ -56,6 +56,7 @@ class TracedRun:
 class TracedTicket:
     id: Annotated[str, Field(pattern=r"^[0-9]{1,20}$")]
     key: Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_]*-[0-9]+$")]
+    url: Annotated[str, Field(pattern=r"^https?://\S+$")]
     confidential: bool = True
     reported: tuple[Name, ...] = ()
 
@@ -81,7 +82,7 @@ class Trace:
 
 
 def trace_of(change: Change, runs: Sequence[Run], objectors: Sequence[str] = ()) -> Trace:
-    ticket, pull = change.ticket, change.pull or change.verified_pull
+    pull = change.pull or change.verified_pull
     return Trace(
         change=change.id,
         source=change.source,
@@ -92,16 +93,17 @@ def trace_of(change: Change, runs: Sequence[Run], objectors: Sequence[str] = ())
         requesters=change.requesters,
         objectors=tuple(objectors),
         pull=pull.number if pull else None,
-        ticket=ticket
-        and TracedTicket(
-            id=ticket.id,
-            key=ticket.key,
-            confidential=ticket.confidential,
-            reported=tuple(mark for mark in ticket.reported if mark.count(" ") == 1),  # no problem's words
-        ),
+        ticket=_traced_ticket(change.ticket) if change.ticket else None,
         shared=change.shared,
         retargeted_at=change.retargeted_at,
         runs=tuple(map(_traced, runs)),
+    )
+
+
+def _traced_ticket(ticket: Ticket) -> TracedTicket:
+    reported = tuple(mark for mark in ticket.reported if mark.count(" ") == 1)  # the rest are errors' words
+    return TracedTicket(
+        id=ticket.id, key=ticket.key, url=ticket.url, confidential=ticket.confidential, reported=reported
     )
 
 
