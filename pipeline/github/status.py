@@ -99,7 +99,7 @@ def _status(services: Services, change: Change, run: Run, queued: list[Run], *, 
         "change": change,
         "waiting": len(queued) - len(joining),
         "joining": list(dict.fromkeys([*(each.by for each in run.request.additions), *joining])),
-        "paused": services.store.facts.paused,
+        "paused": services.store.facts.is_paused(change.repository.name),
         "on_pull": on_pull,
         "has_patch": patch is not None,
     }

@@ -75,7 +75,7 @@ def status_text(services: Services, change: Change, runs: list[Run]) -> str:
         change=change,
         gate=merge_gate(change),
         exact=exact,
-        paused=services.store.facts.paused,
+        paused=services.store.facts.is_paused(change.repository.name),
         wording=wording,
         url=services.run_url(run.id),
         prose=lambda text: inert_wiki(clip(text or "", 3000)),

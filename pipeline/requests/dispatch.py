@@ -47,6 +47,7 @@ def dispatch(services: Services, sender: Sender, command: Command) -> Done:
         rules = decide.rules_for_approving(services, change, sender.name)
 
     with store.open_change(change) if isinstance(command, Start) else store.edit(change.id) as edit:
+        edit.via = sender.via
         if done := _repeat(edit.triggered(sender.cause), edit.runs(), sender.cause):
             return done
         done = _apply(services, edit, sender, command, turn, rules)

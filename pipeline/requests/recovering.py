@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 
 from pipeline.errors import UsageError
 from pipeline.gates.merging import has_objected
-from pipeline.git.mirror import MissingRef
+from pipeline.git.remote import MissingRef
 from pipeline.requests.decide import stop_runs
 from pipeline.runs.change import ASKING, Change, Ticket
 from pipeline.runs.evidence import Usage
@@ -243,7 +243,9 @@ def _store_run(edit: Edit, run: Run, patch: bytes | None, stored: Run | None) ->
         for name in ("checkpoint", "patch"):
             edit.detach(run, name)
     else:
-        edit.add(run, run.cause if run.cause and not edit.triggered(run.cause) else f"recovered:{run.id}")
+        trigger = run.cause if run.cause and not edit.triggered(run.cause) else f"recovered:{run.id}"
+        edit.add(replace(run, usage=Usage()), trigger)
+    # The budgets date all spending now, so an older run's would be counted against the wrong day.
     edit.save(run, has_spent=run.created_at > now() - timedelta(days=1))
     if patch is not None:
         edit.attach(run, "patch", patch)

@@ -2,7 +2,7 @@
 
 import time
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import partial
 
 from pipeline.config.tightening import resolve_policy
@@ -11,7 +11,7 @@ from pipeline.gates.decisions import asked_after, why_not_retried
 from pipeline.gates.steering import can_join
 from pipeline.requests.commands import Done, Rebase, Refusal, Retry, Sender, Start, started
 from pipeline.runs.change import VERIFYING, Change
-from pipeline.runs.identifiers import new_id
+from pipeline.runs.identifiers import new_id, now
 from pipeline.runs.request import Request
 from pipeline.runs.run import Run, last_request
 from pipeline.runs.states import HELD, UNFINISHED, State
@@ -130,8 +130,16 @@ def add_run(
     if turn:
         reason = f"It waits until {turn:%H:%M} UTC, to keep within `budgets.runs_per_repository_hour`."
         waiting = Queued(reason=reason, not_before=turn)
+    # Runs are ordered by age, and the clock may have stepped back.
+    created_at = max([now(), *(each.created_at + timedelta(milliseconds=1) for each in edit.runs())])
     run = Run(
-        id=id or new_id(), change=change.id, cause=sender.cause, request=request, status=waiting, told=()
+        id=id or new_id(),
+        change=change.id,
+        cause=sender.cause,
+        request=request,
+        status=waiting,
+        created_at=created_at,
+        told=(),
     )
     edit.add(run, sender.cause)
     if request.revises:

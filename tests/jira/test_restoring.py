@@ -8,7 +8,8 @@ from tests.jira.stories import NOTHING, planned
 from tests.restoring import back_up, restore, seen_on_github
 
 
-@pytest.mark.parametrize("dialect", ["cloud", pytest.param("data_center", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("dialect", ["cloud", "data_center"])
 def test_a_tickets_work_is_recognised_and_goes_on(tmp_path, dialect):
     def seen():
         tickets = [(each.statuses[:], [said.body for said in each.comments]) for each in world.site.tickets]
