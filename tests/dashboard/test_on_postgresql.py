@@ -23,7 +23,7 @@ def test_the_pages_read_postgresql_alike_and_say_when_it_is_down(tmp_path, postg
         person, run = site.operator(), site.add(title="100% Coupon", on="acme/shop")
         for query in ("q=0%25+coupon", f"q={run.id[:6]}", "status=held&verdict=proven&repository=acme/shop"):
             assert person.open(f"/?{query}").runs == [run.id]
-        assert person.open(f"/?after={run.created_at.timestamp() - 1:.6f}-0").runs == [run.id]
+        assert person.open(f"/?after={run.created_at.timestamp() - 1e-4:.6f}-0").runs == [run.id]
         assert person.open("/?q=%00&repository=%00").status == 200
         assert person.open("/runs/%00").status == 404
         site.store.deliveries.add([Delivery(f"d{n}", "github", "issues", about="by Zoë") for n in range(51)])
