@@ -27,7 +27,7 @@ def branch_ref(branch: str) -> str:
 
 
 def spelled(name: str) -> str:
-    """A ref's name as text that can be stored and shown. No name has a backslash, so nothing is lost."""
+    """A name as text that can be stored and shown. No ref has a backslash, so a ref's loses nothing."""
     return os.fsencode(name).decode(errors="backslashreplace")
 
 

@@ -1,5 +1,6 @@
 """One repository: its facts, who may write to it, and the clients for its parts."""
 
+import os
 from collections.abc import Callable
 from urllib.parse import quote
 
@@ -62,8 +63,9 @@ class RepositoryClient:
 
     def recent_authors(self, commit: str, path: str | None) -> list[str]:
         """The logins behind the latest commits to a file, or to any."""
+        of_file = {"path": os.fsencode(path)} if path else {}  # a path need not be UTF-8
         try:
-            listed = self._access.get("/commits", sha=commit, per_page=20, **({"path": path} if path else {}))
+            listed = self._access.get("/commits", sha=commit, per_page=20, **of_file)
         except REFUSALS:
             return []
         return [login for each in listed if (login := (each.get("author") or {}).get("login"))]

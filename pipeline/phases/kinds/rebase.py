@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from pipeline.git.names import spelled
 from pipeline.phases.active_run import ActiveRun
 from pipeline.phases.kinds.kind import RunKind
 from pipeline.phases.outcomes import Move, PhaseOutcome, no_change
@@ -27,7 +28,7 @@ class RebaseKind(RunKind):
         if merged.tree == mirror.tree(active.base) and not merged.conflicts:
             return no_change(f"{target} already holds all of this change.")
         if merged.conflicts or active.run.request.revises:
-            return _hand_to_the_fixer(active, merged.tree, tuple(merged.conflicts))
+            return _hand_to_the_fixer(active, merged.tree, tuple(map(spelled, merged.conflicts)))
         self._keep_what_was_accepted(active, head, merged.tree)
         return screen(active, merged.tree)
 
