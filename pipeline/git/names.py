@@ -8,15 +8,15 @@ from itertools import count
 from pipeline.errors import UsageError
 
 _OBJECT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
-_BAD_REF = re.compile(r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|^[-+/]|(^|/)\.|\.lock(/|$)|[/.]$|^$")
+_BAD_REF = re.compile(r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|^/|(^|/)\.|\.lock(/|$)|[/.]$|^$")
 
 
 def is_object_id(name: str) -> bool:
     return bool(_OBJECT_ID.fullmatch(name))
 
 
-def valid_ref(name: str) -> str:
-    if _BAD_REF.search(name):
+def valid_ref(name: str, *, as_argument: bool = False) -> str:
+    if _BAD_REF.search(name) or (as_argument and name.startswith(("-", "+"))):
         raise UsageError(f"{name!r} is not a valid name for a git branch; see `git help check-ref-format`.")
     return name
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from pipeline.errors import FixboxError, TryLater
 from pipeline.git.command import GitFailed, run_git
 from pipeline.git.folder import MirrorFolder
-from pipeline.git.mirror import BRANCH_PREFIX
+from pipeline.git.remote_copy import BRANCH_PREFIX
 
 log = logging.getLogger(__name__)
 

@@ -53,8 +53,9 @@ def follow_review(services: Services, change: Change, lease: Lease) -> None:
     if not (reviews and (gate := merge_gate(change))):
         return
     rewritten = behind_a_rewrite(forge, change, runs, pull) if gate.passed else None
-    if not rewritten:
-        forge.show_gate(pull.head, gate)
+    if rewritten:
+        gate = replace(gate, passed=False, remarks=(*gate.remarks, _REWRITTEN))
+    forge.show_gate(pull.head, gate)
     ready = not rewritten and ready_to_merge(change, runs)
     paused = store.facts.is_paused(change.repository.name)
     if change.enqueued and (paused or not ready) and forge.dequeue(change):

@@ -1,9 +1,11 @@
 """Changes, runs and timeline entries, to and from their rows."""
 
+import json
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from pydantic import TypeAdapter
+from pydantic_core import PydanticSerializationError, to_jsonable_python
 from sqlalchemy import Row
 
 from pipeline.runs.change import Change
@@ -42,8 +44,16 @@ def read_entry(row: Row[Any]) -> Entry:
 
 
 def run_record(run: Run) -> str:
-    return _RUN.dump_json(run).decode()
+    return _as_json(_RUN, run)
 
 
 def change_record(change: Change) -> str:
-    return _CHANGE.dump_json(change).decode()
+    return _as_json(_CHANGE, change)
+
+
+def _as_json(adapter: TypeAdapter[Any], record: Run | Change) -> str:
+    try:
+        return adapter.dump_json(record).decode()
+    except PydanticSerializationError:  # half a surrogate pair, as from a path that is not UTF-8
+        text = json.dumps(adapter.dump_python(record), ensure_ascii=False, default=to_jsonable_python)
+        return text.encode(errors="replace").decode()

@@ -1,5 +1,6 @@
 """Whatever happens to a mirror's files, the next job gets the right answers."""
 
+import errno
 import os
 import random
 import shutil
@@ -9,7 +10,8 @@ from datetime import UTC, datetime
 import pytest
 
 from pipeline.git.branch_store import branch_store
-from pipeline.git.mirror import BadPatch, Identity, Mirror, MirrorRepaired
+from pipeline.git.mirror import BadPatch, Identity, Mirror
+from pipeline.git.remote_copy import MirrorRepaired
 from pipeline.git.upkeep import tidy_mirrors
 from tests.repos import Repo, git, tree_with
 
@@ -153,6 +155,14 @@ def test_a_job_outlives_the_loss_of_its_whole_mirror(tmp_path):
     assert mirror.files(base) == list(FILES)
     with pytest.raises(MirrorRepaired):
         mirror.files(tree)
+
+
+def test_a_full_disk_is_not_damage(tmp_path):
+    mirror, base = Repo(tmp_path / "repo", FILES).mirrored(tmp_path / "mirror")
+    before = mirror.folder.generation
+    with pytest.raises(OSError, match="No space left") as raised:
+        mirror.run(["archive", "--output=/dev/full", base], ok=None)
+    assert raised.value.errno == errno.ENOSPC and mirror.folder.generation == before
 
 
 def test_an_oddly_written_commit_is_not_damage(tmp_path):

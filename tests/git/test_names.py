@@ -1,6 +1,7 @@
 """Every name and every kind of repository that git accepts."""
 
 import os
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -13,6 +14,9 @@ from pipeline.git.mirror import Mirror, Remote
 from pipeline.git.names import branch_ref, in_the_way, spelled, with_room
 from pipeline.git.partial import remote_for
 from pipeline.git.tags import remote_tags, tag_files
+from pipeline.runs.request import Request
+from pipeline.runs.run import Brief, Run
+from pipeline.store.records import read_run, run_record
 from tests.git.test_healing import FILES, PATCH, STAMP
 from tests.repos import Repo, git
 
@@ -56,6 +60,11 @@ def test_any_branch_is_fetched_pushed_and_followed(tmp_path, raw):
     assert find_range(local, raw, work).target == name
     local.fast_forward(name, tip, work)
     assert (repo.path / "a.txt").read_text() == "fixed\n"
+
+
+def test_a_run_that_names_such_a_path_can_still_be_stored():
+    run = Run(change="1", request=Request(by="someone"), brief=Brief(text=os.fsdecode(b"caf\xe9")))
+    assert read_run(run_record(run)) == replace(run, brief=Brief(text="caf?"))
 
 
 def test_a_renamed_branch_is_found_by_its_old_name(tmp_path):

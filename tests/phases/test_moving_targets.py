@@ -96,7 +96,8 @@ def test_what_cannot_be_moved_stops_and_says_why(world):
     pull.approve()
     world.settle()
     assert pull.head == head and "never rewrites a person's commits" in world.run(repository).reason
-    assert pull.check("fixbox/review").conclusion != "success"
+    gate = pull.check("fixbox/review")
+    assert gate.conclusion != "success" and "would bring back commits" in gate.summary
 
 
 @pytest.mark.slow
@@ -119,6 +120,13 @@ def test_the_target_moves_in_the_middle_of_publishing(world, meanwhile):
     [pull] = repository.pulls
     assert repository.bare.git("rev-parse", f"{pull.head}^") == repository.head
     assert pull.base == repository.default_branch and len(world.model.requests) == calls + 2
+
+
+@pytest.mark.slow
+def test_a_persons_branch_may_have_any_name(world):
+    pull = world.repository().open_pull({"notes.txt": "Mine.\n"}, branch="-é#%2F'\"$(x)")
+    world.command(pull, "/fixbox fix the total", FIX, DONE)
+    assert "+ 1" not in pull.read("shop.py"), world.run(pull.repository).reason
 
 
 @pytest.mark.slow
