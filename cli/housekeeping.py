@@ -1,5 +1,6 @@
 """What a worker does for its home, done by the commands that fill it, for someone who runs no service."""
 
+import gc
 import json
 import os
 import time
@@ -38,6 +39,7 @@ def keeping_house() -> Iterator[None]:
         yield
     except SystemExit as ending:
         if ending.code not in (2, 130):  # whoever mistyped, or pressed Ctrl-C, is waiting
+            ending.__context__ = None  # its traceback holds the cache entries that the command used
             with suppress(FixboxError, OSError):  # the command's own result stands
                 _tidy_if_due()
         raise
@@ -82,6 +84,7 @@ def _tidy_if_due() -> None:
     from pipeline.jobs.housekeeping import tidy_home
     from pipeline.wiring import wire
 
+    gc.collect()
     if settings.database_url or (home / "fixbox.db").exists():
         _forget_the_old(wire(settings))
     tidy_home(settings)

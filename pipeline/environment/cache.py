@@ -61,11 +61,11 @@ class Held:
 
 
 @contextmanager
-def relying_on(*entries: Held | None) -> Iterator[None]:
+def relying_on(*entries: Held) -> Iterator[None]:
     """Raises in place of any result or error if one of these was damaged meanwhile."""
 
     def look() -> None:
-        for entry in filter(None, entries):
+        for entry in entries:
             entry.require_intact()
 
     try:

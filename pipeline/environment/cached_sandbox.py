@@ -23,9 +23,10 @@ def cached_sandbox(
     check: Callable[[], None],
 ) -> Iterator["Sandbox"]:
     tools = (each.layer for chosen in toolchains.by_project.values() for each in chosen)
+    entries = [entry for entry in dict.fromkeys((checkout, layer, *tools)) if entry]
     with (
-        relying_on(checkout, layer, *dict.fromkeys(tools)),
-        sandboxes.undamaged(policy.image, toolchains.layers),
+        relying_on(*entries),
+        sandboxes.undamaged(policy.image, toolchains.layers, [entry.data for entry in entries]),
         sandboxes.start(
             checkout=checkout.data,
             layer=layer.data if layer else None,

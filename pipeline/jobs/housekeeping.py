@@ -1,5 +1,6 @@
 """Keeps the home folder within its bounds, and frees space in it when the disk is short."""
 
+import gc
 import logging
 import threading
 import time
@@ -46,6 +47,7 @@ def make_room(settings: Settings) -> None:
     home = settings.home
     with _making_room, suppress(OSError):
         release_reserve(home)
+        gc.collect()  # a finished job holds its entries until its cycles are collected
         before = space_at(home).free
         _remove_unused(home, time.time() - DAY)
         for _ in _halvings(settings):

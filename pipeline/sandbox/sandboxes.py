@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from pipeline.sandbox.backend import MOST_TOOLCHAINS, Backend, GuestRequest, emp
 from pipeline.sandbox.borrowed import borrowed_root
 from pipeline.sandbox.cell import Cell, clear_abandoned
 from pipeline.sandbox.errors import GuestError, SandboxLost, Unavailable
-from pipeline.sandbox.firecracker.drives import prune_drives
+from pipeline.sandbox.firecracker.drives import has_damaged_drive, prune_drives
 from pipeline.sandbox.folders import make_folder
 from pipeline.sandbox.images.store import DEFAULT, ImageStore
 from pipeline.sandbox.probes import Probes
@@ -93,8 +93,10 @@ class Sandboxes:
         return self._start(name, GuestRequest(self._root(name, image), *folders, caps, check, mounted))
 
     @contextmanager
-    def undamaged(self, image: str | None, toolchains: Iterable[str] = ()) -> Iterator[None]:
-        """Raises in place of any result if what guests are made of was damaged meanwhile."""
+    def undamaged(
+        self, image: str | None, toolchains: Iterable[str] = (), mounted: Sequence[Path] = ()
+    ) -> Iterator[None]:
+        """Raises in place of any result if a guest's root, or our copy of a `mounted` folder, was damaged."""
         root, names = self._root(self.backend, image), sorted(toolchains)
         folders = [guest_program(self._state), *([empty_folders(self._state, names)] if names else [])]
         borrowed = bool(root.mounts)
@@ -103,6 +105,8 @@ class Sandboxes:
         def look() -> None:
             if any(known is None or _id(intact(folder)) != known for folder, known in before.items()):
                 raise CacheDamaged("The sandbox's root")
+            if any(each.is_dir() and has_damaged_drive(each.resolve(), self._state) for each in mounted):
+                raise CacheDamaged("A microVM's drive")
             if not borrowed and self.backend in _MOUNT_THE_IMAGE:
                 self._images.require_intact(image or DEFAULT, root)
 

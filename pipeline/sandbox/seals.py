@@ -18,7 +18,7 @@ from pathlib import Path
 
 FILE = ".seal"
 _PIECE = 1 << 20
-_READ_WHOLE = 64 << 20
+_READ_WHOLE = 16 << 20
 """A larger file, such as a drive, is known by its two ends, its size and its time."""
 
 

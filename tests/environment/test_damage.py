@@ -8,11 +8,19 @@ import shutil
 import pytest
 
 from pipeline.environment.cache import FolderCache, prune
+from pipeline.environment.environments import Environments
 from pipeline.errors import CacheDamaged
 from pipeline.proof.baseline import baseline
 from pipeline.sandbox.cell import clear_abandoned
+from pipeline.sandbox.errors import Unavailable
+from pipeline.sandbox.firecracker.drives import drive_of, has_damaged_drive
+from pipeline.sandbox.images.build import build_image
 from pipeline.sandbox.probes import Probes
+from pipeline.sandbox.sandboxes import Sandboxes
+from pipeline.wiring import stacks
 from tests.damage import WAYS, deleted, emptied, garbled, half_deleted, truncated
+from tests.sandbox.backends import path_for, settings_for
+from tests.sandbox.test_images import TOOLS, oci_archive
 
 each_way = pytest.mark.parametrize("way", WAYS, ids=lambda way: way.__name__)
 
@@ -105,6 +113,28 @@ def test_damaged_probes_and_lists_of_leftovers_are_never_believed(tmp_path, way)
         assert not cell.exists()
 
 
+@pytest.mark.full
+@each_way
+def test_a_damaged_drive_is_made_again(tmp_path, way):
+    (folder := tmp_path / "folder").mkdir()
+    (folder / "file").write_text("content")
+    size = (drive := drive_of(folder, tmp_path)).stat().st_size
+    way(drive, random.Random(1))
+    assert has_damaged_drive(folder, tmp_path) == drive.exists()
+    assert (drive_of(folder, tmp_path).stat().st_size, has_damaged_drive(folder, tmp_path)) == (size, False)
+
+
+@each_way
+def test_a_damaged_image_is_named_and_building_it_again_mends_it(site, way):
+    archive = oci_archive(site.folder / "image.tar", [*TOOLS, ("bin/tool", b"a program")])
+    build_image(site.settings, archive=archive, firecracker=False)
+    (tool,) = site.settings.home.glob("sandbox/images/contents/*/root/usr/bin/tool")
+    with pytest.raises(Unavailable, match="fixbox image build"), Sandboxes(site.settings).undamaged(None):
+        way(tool, random.Random(1))
+    assert not build_image(site.settings, archive=archive, firecracker=False).cached
+    assert tool.read_bytes() == b"a program"
+
+
 PROJECT = {".nvmrc": "98", "package.json": "{}", "expected": "98.2.0 installed\n"}
 COMMANDS = {"setup": "echo installed >/env/word", "test": "echo $(node) $(cat /env/word) | cmp - expected"}
 NOTES = ("checkouts/*/survey-*", "checkouts/*/baseline-*", "checkouts/*/tags-*")
@@ -146,6 +176,15 @@ def survives(site, rounds):
 
 def test_a_repository_is_set_up_as_before_with_its_caches_damaged(project):
     survives(project, [(truncated, NOTES), (garbled, FOLDERS), (deleted, ["layers/*/data", "sandbox"])])
+
+
+@pytest.mark.full
+def test_gvisor_leaves_what_it_mounts_as_it_was(site, monkeypatch):
+    monkeypatch.setenv("PATH", path_for("gvisor"))
+    settings = settings_for("gvisor", site.settings.home)
+    site.environments = Environments(settings, Sandboxes(settings), stacks())
+    with site.prepare({"a": "a"}, setup="touch /env/b", test="true").open() as workspace:
+        assert workspace.run("echo b >a && rm /env/b").status == 0
 
 
 @pytest.mark.slow

@@ -7,6 +7,7 @@ from pathlib import Path
 from pipeline.sandbox.folders import build_sealed, locked, remove_tree
 from pipeline.sandbox.guest.confine import USER
 from pipeline.sandbox.root import digest
+from pipeline.sandbox.seals import intact
 from pipeline.sandbox.tools import make_drive
 
 
@@ -26,6 +27,12 @@ def drive_of(folder: Path, state: Path) -> Path:
         make_drive(folder, draft / "drive", owner=USER)
 
     return build_sealed(state / "drives" / _identity(folder), fill) / "drive"
+
+
+def has_damaged_drive(folder: Path, state: Path) -> bool:
+    """One that is gone does no harm: a running VM has its own link to the file."""
+    entry = state / "drives" / _identity(folder)
+    return (entry / "drive").exists() and not intact(entry)
 
 
 def prune_drives(state: Path) -> None:
