@@ -60,7 +60,7 @@ def brought_up_to_date(
 
 def _marked(name: str, text: str, earlier: str = "") -> str:
     """The markers are link definitions, which GitHub does not show. A code block could hold a forged one."""
-    text = text.replace("[fixbox-", f"[{BREAK}fixbox-")
+    text = text.replace("[fixbox-", f"[{BREAK}fixbox-").replace("fixbox:trace:", f"fixbox:{BREAK}trace:")
     return f"[fixbox-{name}]: #\n\n{earlier}{text}\n\n[fixbox-end]: #"
 
 

@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 from pipeline.github.client.errors import NotFound
 from pipeline.github.client.records import Comment, PullRequest, is_login
 from pipeline.github.forge import GitHubForge
-from pipeline.github.traces import traces_in
+from pipeline.github.traces import traces_in, traces_in_description
 from pipeline.requests.recovering import is_news, recover, ticket_in
 from pipeline.runs.change import ASKING, VERIFYING, Change, PullLink
 from pipeline.runs.identifiers import text_digest
@@ -127,7 +127,7 @@ def _recall_described(
 ) -> None:
     """A description's trace is of the first commit alone, so a comment that knows of that knows more."""
     first = trace.runs[0]
-    if any(run.id == first.id and run.head for each in told for run in each.runs):
+    if any(run.head for each in told if each.change == trace.change for run in each.runs):
         return
     # The worker that has just opened it is about to say so itself, and has the proof to go with it.
     if not services.store.changes.with_commit(forge.repository.name, first.head or "", None):
@@ -135,7 +135,9 @@ def _recall_described(
 
 
 def _described(forge: GitHubForge, pull: PullRequest) -> Trace:
-    traces = [each for each in traces_in(pull.body) if each.runs and each.change in pull.head_branch]
+    traces = [
+        each for each in traces_in_description(pull.body) if each.runs and each.change in pull.head_branch
+    ]
     return replace(traces[-1], pull=pull.number) if traces else _read_off(forge, pull)
 
 

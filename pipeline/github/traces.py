@@ -28,3 +28,8 @@ def already_shows(text: str, run: Run) -> bool:
 def traces_in(text: str) -> list[Trace]:
     """The caller must know that the text is Fixbox's."""
     return unpack(found[1]) if (found := _TRACE.match(text)) else []
+
+
+def traces_in_description(body: str) -> list[Trace]:
+    """People write above it too. What Fixbox quotes there has any copy of the marker broken."""
+    return unpack(found[1]) if (found := _TRACE.search(body)) else []

@@ -3,6 +3,7 @@
 import base64
 import random
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import timedelta
 from types import SimpleNamespace
@@ -10,7 +11,7 @@ from types import SimpleNamespace
 import pytest
 
 from pipeline.config.settings import Settings
-from pipeline.github.traces import hidden, traces_in
+from pipeline.github.traces import hidden, traces_in, traces_in_description
 from pipeline.requests.commands import Sender
 from pipeline.requests.recovering import is_news, recover
 from pipeline.requests.start import add_run
@@ -21,17 +22,13 @@ from pipeline.runs.run import Run, Work
 from pipeline.runs.states import State
 from pipeline.runs.status import NoChange, cancelled
 from pipeline.runs.trace import PACKED_LIMIT, TracedRun, pack, trace_of, unpack
-from pipeline.store.store import Store
 
 SHOP = Repository(forge="github", name="acme/shop", id=1)
 
 
 @pytest.fixture
-def services(tmp_path):
-    settings = Settings(home=tmp_path)
-    store = Store(settings)
-    yield SimpleNamespace(settings=settings, store=store)
-    store.database.engine.dispose()
+def services(store, tmp_path):
+    return SimpleNamespace(settings=Settings(home=tmp_path), store=store)
 
 
 def change(**more):
@@ -84,6 +81,7 @@ def test_a_damaged_oversized_or_quoted_trace_is_nothing():
     assert not any(map(unpack, (*wrong, *("".join(dice.sample(text, len(text))) for _ in range(50)))))
     assert traces_in(f"<!-- fixbox:status -->{hidden(text)}\nDone.") == [trace]
     assert not traces_in(f"<!-- fixbox:status -->\n{hidden(text)}")
+    assert traces_in_description(f"A reviewer's note.\r\n\r\n{hidden(text)}") == [trace]
 
 
 def test_ended_runs_come_back_once_and_working_ones_are_left_to_start_again(services):
@@ -92,6 +90,12 @@ def test_ended_runs_come_back_once_and_working_ones_are_left_to_start_again(serv
     for _ in range(2):
         assert [run.id for run in take(services, draft, ended, working, joined)] == [ended.id]
     assert services.store.runs.triggered(ended.cause).is_as_recovered
+
+
+def test_workers_that_recover_one_change_at_once_add_it_once(services):
+    draft, run = change(), traced(State.FAILED)
+    with ThreadPoolExecutor(4) as pool:
+        assert [len(runs) for runs in pool.map(lambda _: take(services, draft, run), range(4))] == [1] * 4
 
 
 def test_a_hold_is_closed_unless_the_database_has_gone_on_with_it(services):
