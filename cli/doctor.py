@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
-from typing import Literal
+from functools import partial
 
 import typer
 
+from cli import doctor_signs
 from cli import options as shared
+from cli.doctor_signs import Row, Status
 from cli.terminal import out, print_json, text
 from pipeline.config.settings import Settings
 from pipeline.errors import FixboxError
@@ -16,11 +18,9 @@ from pipeline.runs.change import Options
 from pipeline.sandbox.sandboxes import Sandboxes
 from pipeline.sandbox.selftest import check_promises
 from pipeline.store.store import Store
-from pipeline.wiring import settings_with, wire
+from pipeline.wiring import settings_with, stacks, wire
 
-Status = Literal["ok", "warning", "failed", "off"]
-Row = tuple[str, Status, str, str]
-"""A name, a status, what was seen, and the mend."""
+Examine = Callable[[Settings], Iterator[Row]]
 
 _MARKS = {"ok": ("✓", "green"), "warning": ("!", "yellow"), "failed": ("✗", "red"), "off": ("-", "dim")}
 
@@ -35,10 +35,10 @@ class PartCheck:
 
 
 def doctor(sandbox: shared.Sandbox = None, json: shared.Json = False) -> None:
-    """Try the sandbox, model, GitHub, Jira, database and broker. Exits with 4 if any fails."""
+    """Try the sandbox, registries, model, GitHub, Jira, database, broker and disk, and say what the service
+    has met, such as refused webhooks. Exits with 4 if any fails."""
     settings, console, checks = settings_with(Options(sandbox=sandbox)), out(), []
-    parts = {"sandbox": _sandbox, "model": _model, "github": _github, "jira": _jira}
-    for part, examine in (parts | {"database": _database, "broker": _broker}).items():
+    for part, examine in _parts(settings):
         for row in _guarded(examine, settings):
             checks.append(check := PartCheck(part, *row))
             if not json:
@@ -52,7 +52,18 @@ def doctor(sandbox: shared.Sandbox = None, json: shared.Json = False) -> None:
     raise typer.Exit(0 if ok else 4)
 
 
-def _guarded(examine: Callable[[Settings], Iterator[Row]], settings: Settings) -> Iterator[Row]:
+def _parts(settings: Settings) -> Iterator[tuple[str, Examine]]:
+    yield from {"sandbox": _sandbox, "gateway": _gateway, "model": _model, "github": _github}.items()
+    yield from {"jira": _jira, "database": _database, "broker": _broker}.items()
+    try:
+        store = Store(settings)
+    except FixboxError:  # the database's part has said why
+        return
+    for part, read in doctor_signs.PARTS.items():
+        yield part, partial(read, store)
+
+
+def _guarded(examine: Examine, settings: Settings) -> Iterator[Row]:
     try:
         yield from examine(settings)
     except FixboxError as error:
@@ -65,6 +76,12 @@ def _sandbox(settings: Settings) -> Iterator[Row]:
         sandboxes.probe_again()
     for finding in check_promises(sandboxes, settings.caps):
         yield finding.name, "ok" if finding.ok else "failed", finding.detail, finding.mend
+
+
+def _gateway(settings: Settings) -> Iterator[Row]:
+    from pipeline.environment.gateway.doctor import check_registries
+
+    yield from check_registries(settings, stacks().ecosystems())
 
 
 def _model(settings: Settings) -> Iterator[Row]:

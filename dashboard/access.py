@@ -96,7 +96,7 @@ def secret_link(services: Services, base_url: str, path: str = "/") -> str | Non
     """Signs its holder in as the operator. None when people sign in through the GitHub App."""
     if github_sign_in(services):
         return None
-    query = {"token": _signer(services.store, "link").dumps(0)} | ({"next": path} if path != "/" else {})
+    query = {"token": sign(services.store, "link", 0)} | ({"next": path} if path != "/" else {})
     return f"{base_url.rstrip('/')}/login?{urlencode(query, safe='/')}"
 
 
@@ -105,18 +105,26 @@ def is_secret_link(services: Services, token: str) -> bool:
 
 
 def sign(store: Store, purpose: str, value: object) -> str:
-    return _signer(store, purpose).dumps(value)
+    return _signer([_key(store)], purpose).dumps(value)
 
 
 def unsign(store: Store, purpose: str, token: str, max_age: int) -> object:
     try:
-        return _signer(store, purpose).loads(token, max_age=max_age)
+        return _signer(_accepted_keys(store), purpose).loads(token, max_age=max_age)
     except BadData:
         return None
 
 
 def revoke_all(store: Store) -> None:
     """Void every link and session."""
+    store.facts.remove("pages", "previous_keys")
+    store.facts.put("pages", "key", secrets.token_hex(32))
+
+
+def rotate_key(store: Store) -> None:
+    """Sign with a new key. The old one is accepted for as long as anything that it signed may last."""
+    until = time.time() + max(LINK_SECONDS, OPERATOR_SECONDS)
+    store.facts.put("pages", "previous_keys", _previous_keys(store) | {_key(store): until})
     store.facts.put("pages", "key", secrets.token_hex(32))
 
 
@@ -125,12 +133,14 @@ def open_session(store: Store, viewer: Viewer) -> str:
         if _has_expired(Viewer(**data)):
             store.facts.remove("session", name)
     token = secrets.token_urlsafe(32)
-    store.facts.put("session", _session_name(store, token), asdict(viewer))
+    store.facts.put("session", _session_name(_key(store), token), asdict(viewer))
     return token
 
 
 def find_session(services: Services, token: str) -> Viewer | None:
-    data = services.store.facts.get("session", _session_name(services.store, token)) if token else None
+    store = services.store
+    names = (_session_name(key, token) for key in (_accepted_keys(store) if token else ()))
+    data = next(filter(None, (store.facts.get("session", name) for name in names)), None)
     if data is None or _has_expired(viewer := Viewer(**data)):
         return None
     # Connecting the App ends the secret link's sessions.
@@ -138,19 +148,30 @@ def find_session(services: Services, token: str) -> Viewer | None:
 
 
 def close_session(store: Store, token: str) -> None:
-    store.facts.remove("session", _session_name(store, token))
+    for key in _accepted_keys(store):
+        store.facts.remove("session", _session_name(key, token))
 
 
 def _has_expired(viewer: Viewer) -> bool:
     return time.time() > viewer.since + viewer.lifetime
 
 
-def _session_name(store: Store, token: str) -> str:
-    return hmac.new(_key(store).encode(), token.encode(errors="replace"), "sha256").hexdigest()
+def _session_name(key: str, token: str) -> str:
+    return hmac.new(key.encode(), token.encode(errors="replace"), "sha256").hexdigest()
 
 
-def _signer(store: Store, purpose: str) -> URLSafeTimedSerializer:
-    return URLSafeTimedSerializer(_key(store), purpose, signer_kwargs={"digest_method": hashlib.sha256})
+def _signer(keys: list[str], purpose: str) -> URLSafeTimedSerializer:
+    return URLSafeTimedSerializer(keys, purpose, signer_kwargs={"digest_method": hashlib.sha256})
+
+
+def _accepted_keys(store: Store) -> list[str]:
+    return [_key(store), *_previous_keys(store)]
+
+
+def _previous_keys(store: Store) -> dict[str, float]:
+    """Each with the moment until which it is accepted."""
+    known = store.facts.get("pages", "previous_keys") or {}
+    return {key: until for key, until in known.items() if until > time.time()}
 
 
 def _key(store: Store) -> str:

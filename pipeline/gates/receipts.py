@@ -23,6 +23,7 @@ from pipeline.runs.run import Run
 
 KEYS_TOPIC = "receipt_key"
 PAYLOAD_TYPE = "application/vnd.in-toto+json"
+_KEY_FILE = "receipt-key.pem"
 PREDICATE_TYPE = "urn:fixbox:receipt:v1"
 _FROM_THE_RUN = ("verdict", "strength", "doubts", "hunks", "flags", "flag_details", "tests", "usage")
 
@@ -63,7 +64,7 @@ class SigningKey:
     """Each machine makes its own, and the private half never leaves it."""
 
     def __init__(self, home: Path) -> None:
-        file = home / "receipt-key.pem"
+        file = home / _KEY_FILE
         if not file.exists():
             _create_key(file)
         private = serialization.load_pem_private_key(file.read_bytes(), password=None)
@@ -85,6 +86,17 @@ class SigningKey:
                 "signatures": [{"keyid": self.id, "sig": base64.b64encode(signature).decode()}],
             }
         )
+
+
+def replace_key(home: Path) -> SigningKey:
+    """In one step, so that a worker which signs meanwhile has one key or the other."""
+    with tempfile.TemporaryDirectory(dir=home) as folder:
+        key = SigningKey(Path(folder))
+        # Under sudo, a key of root's would stop the service from signing.
+        if os.geteuid() == 0:
+            os.chown(Path(folder, _KEY_FILE), home.stat().st_uid, home.stat().st_gid)
+        os.replace(Path(folder, _KEY_FILE), home / _KEY_FILE)
+    return key
 
 
 def _as_file(envelope: dict[str, Any]) -> bytes:

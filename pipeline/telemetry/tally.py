@@ -13,6 +13,8 @@ from typing import NamedTuple
 from pipeline.errors import FixboxError, TryLater, UsageError
 
 NEWS_SECONDS = 60
+OUTSIDE_OUTCOMES = ("answered", "unavailable", "rejected", "silent")
+"""A silent request is counted again when it ends."""
 
 TallyKey = tuple[str, str, str]
 """A topic, a subject and an outcome. All are words of our own, so there are few keys."""

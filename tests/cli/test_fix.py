@@ -201,6 +201,7 @@ def test_doctor_passes_here_and_names_what_is_broken(fixbox, model):
     healthy = fixbox.json("doctor", env=model.script(DONE) or model.env())
     assert {check["part"] for check in healthy["checks"] if check["status"] == "ok"} == {
         "sandbox",
+        "gateway",
         "model",
         "database",
         "broker",

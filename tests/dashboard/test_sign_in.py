@@ -77,6 +77,32 @@ def test_revoking_voids_links_and_sessions(site):
     assert person.open(site.link()).status == 200
 
 
+def test_rotating_the_key_keeps_links_and_sessions_until_they_are_revoked_or_old(site):
+    def works(person):
+        return person.open("/").status == 200
+
+    def sign_in(link):
+        (person := site.stranger()).open(link)
+        return person
+
+    link, person, leaver = site.link(), site.operator(), site.operator()
+    first_key, cookies = site.store.facts.get("pages", "key"), dict(leaver.http.cookies)
+    for _ in range(2):
+        access.rotate_key(site.store)
+    assert site.store.facts.get("pages", "key") != first_key
+    assert works(person) and works(sign_in(link))
+    leaver.open("/").press("logout")
+    leaver.http.cookies.update(cookies)
+    assert not works(leaver)
+
+    newer, previous = site.operator(), site.store.facts.get("pages", "previous_keys")
+    site.store.facts.put("pages", "previous_keys", dict.fromkeys(previous, time.time() - 1))
+    assert works(newer) and not works(person) and not works(sign_in(link))
+    access.rotate_key(site.store)
+    access.revoke_all(site.store)
+    assert not works(newer)
+
+
 def test_a_session_expires_and_is_swept(site):
     person = site.operator()
     age_sessions(site, access.OPERATOR_SECONDS + 1)

@@ -10,6 +10,7 @@ import trustme
 
 from pipeline.config.settings import Settings
 from pipeline.errors import TryLater, UsageError
+from pipeline.telemetry.tally import tally
 from pipeline.wiring import make_fixer
 from tests.fakes.model import KEY, ModelServer
 
@@ -122,8 +123,12 @@ def test_an_unreachable_model_is_one_sentence_without_the_urls_password(choose):
 
 def test_a_silent_model_times_out(choose, model):
     model.hold()
+    with tally.taken():
+        pass
     with pytest.raises(TryLater, match=r"model\.timeout_seconds"):
         choose(name=NAMES[0], url=model.url, timeout_seconds=0.1).client.ping()
+    with tally.taken() as counts:
+        assert {("outside", "model", "silent"), ("outside", "model", "unavailable")} <= counts.keys()
 
 
 @pytest.mark.parametrize("name", NAMES)
