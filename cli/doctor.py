@@ -1,5 +1,6 @@
 """`fixbox doctor`: try every part for real, and say how to mend what fails."""
 
+import shlex
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
 from functools import partial
@@ -17,6 +18,7 @@ from pipeline.jira.doctor import check_jira
 from pipeline.runs.change import Options
 from pipeline.sandbox.sandboxes import Sandboxes
 from pipeline.sandbox.selftest import check_promises
+from pipeline.store.moving import history_left_behind
 from pipeline.store.store import Store
 from pipeline.wiring import settings_with, stacks, wire
 
@@ -55,6 +57,7 @@ def doctor(sandbox: shared.Sandbox = None, json: shared.Json = False) -> None:
 def _parts(settings: Settings) -> Iterator[tuple[str, Examine]]:
     yield from {"sandbox": _sandbox, "gateway": _gateway, "model": _model, "github": _github}.items()
     yield from {"jira": _jira, "database": _database, "broker": _broker}.items()
+    yield "disk", doctor_signs.own_disk
     try:
         store = Store(settings)
     except FixboxError:  # the database's part has said why
@@ -153,6 +156,10 @@ def _database(settings: Settings) -> Iterator[Row]:
     yield "", "ok", f"{store.database.name} is up to date", ""
     if store.facts.paused:
         yield "pause", "warning", "Fixbox is paused", "Run `fixbox resume`."
+    for name in store.facts.paused_repositories():
+        yield "pause", "warning", f"{name} is paused", f"Run `fixbox resume --repository {shlex.quote(name)}`."
+    if left := history_left_behind(store.database, settings.home):
+        yield "history", "warning", left, ""
 
 
 def _broker(settings: Settings) -> Iterator[Row]:

@@ -6,6 +6,8 @@ from datetime import UTC, datetime
 from typing import Literal
 
 from pipeline.config.settings import Settings
+from pipeline.disk import space_at
+from pipeline.phases.budgets import budget_uses
 from pipeline.store import signs
 from pipeline.store.store import Store
 from pipeline.telemetry.tally import Occurrences
@@ -78,8 +80,33 @@ def work(store: Store, _settings: Settings) -> Iterator[Row]:
             yield name, "warning", worker["problem"], ""
 
 
+def own_disk(settings: Settings) -> Iterator[Row]:
+    space = space_at(settings.home)
+    yield judge_disk(str(settings.home), space.free, space.total, short=space.is_short)
+
+
+def workers_disks(store: Store, _settings: Settings) -> Iterator[Row]:
+    for name, worker in signs.living_workers(store).items():
+        if "free_bytes" in worker:
+            yield judge_disk(f"of worker {name}", worker["free_bytes"], worker["total_bytes"], short=worker["short"])
+
+
+def judge_disk(name: str, free: int, total: int, *, short: bool) -> Row:
+    seen = f"{free // 2**20:,} MB of {total // 2**20:,} MB is free"
+    mend = "Free some space, or lower `retention.cache_mb` and `gateway.cache_mb`."
+    if short:
+        return name, "failed", f"{seen}; runs wait until it has more space or inodes", mend
+    return (name, "warning", seen, mend) if free < total / 10 else (name, "ok", seen, "")
+
+
+def budgets(store: Store, settings: Settings) -> Iterator[Row]:
+    for use in budget_uses(settings, store):
+        if use.level or use.repository is None:
+            yield use.repository or "", "warning" if use.level else "ok", str(use), ""
+
+
 def _moment(seconds: float) -> str:
     return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M} UTC"
 
 
-PARTS = {"webhooks": webhooks, "service": work}
+PARTS = {"disk": workers_disks, "webhooks": webhooks, "service": work, "budget": budgets}

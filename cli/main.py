@@ -37,6 +37,7 @@ COMMANDS = {
     "pause": (SERVICE, "operating:pause", "Stop working and merging, everywhere or in one repository."),
     "resume": (SERVICE, "operating:resume", "Go on after a pause."),
     "link": (SERVICE, "operating:link", "Print a secret link to the pages."),
+    "rotate": (SERVICE, "rotate:app", "Replace the key of the pages or of receipts, with an overlap."),
     "audit": (SERVICE, "audit:audit", "List, export or verify the audit trail."),
     "backup": (SERVICE, "backups:backup", "Copy the SQLite database while it is in use."),
     "restore": (SERVICE, "backups:restore", "Put a backup in place of the SQLite database."),

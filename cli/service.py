@@ -1,5 +1,6 @@
 """`fixbox serve` and `fixbox worker`."""
 
+import atexit
 import logging
 import signal
 import socket
@@ -17,6 +18,8 @@ from pipeline.config.settings import Settings
 from pipeline.errors import UsageError
 from pipeline.fixers.model.start_up import refuse_what_cannot_work
 from pipeline.services import Services
+from pipeline.store.location import mark_in_service
+from pipeline.store.moving import history_left_behind
 from pipeline.telemetry.logs import configure_logs
 from pipeline.telemetry.sentry import start_sentry
 from pipeline.wiring import wire
@@ -72,6 +75,9 @@ def _start(settings: Settings) -> Services:
     configure_logs(as_json=as_json, secrets=settings.secrets())
     start_sentry(ca_bundle=settings.ca_bundle)
     services = wire(settings)
+    atexit.register(mark_in_service(settings.home).close)
+    if left := history_left_behind(services.store.database, settings.home):
+        log.warning("%s", left)
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: threading.Thread(target=services.stopping.set).start())
     return services

@@ -82,10 +82,10 @@ groups:
           summary: Runs wait for room on the state disk of {{ $labels.host }}. Free some.
 
       - alert: FixboxBudgetNearlySpent
-        expr: max by (scope, period) (fixbox_budget_used_ratio) >= 0.8 < 1
+        expr: max(fixbox_budgets_nearly_spent) > 0
         labels: {severity: warning}
         annotations:
-          summary: A budget ({{ $labels.scope }}, {{ $labels.period }}) is nearly spent. `fixbox doctor` names it.
+          summary: A budget has passed `budgets.warn_at`. `fixbox doctor` names it.
 
       - alert: FixboxBudgetSpent
         expr: max by (scope, period) (fixbox_budget_used_ratio) >= 1

@@ -1,7 +1,9 @@
 """The metrics. They are read from the database, so one scrape covers a fleet, and they name no repository."""
 
 import time
+from itertools import product
 
+from pipeline.phases.budgets import budget_uses
 from pipeline.services import Services
 from pipeline.store import signs
 from pipeline.store.store import Store
@@ -89,7 +91,16 @@ def _outside(store: Store) -> list[Family]:
 def _control(services: Services) -> list[Family]:
     store = services.store
     cost, tokens = store.runs.spending()
+    uses, paused = budget_uses(services.settings, store), store.facts.paused_repositories()
+    fullest: dict[tuple[str, ...], float] = {
+        kind: max((use.share for use in uses if (use.scope, use.period) == kind), default=0)
+        for kind in product(("installation", "repository"), ("day", "month"))
+    }
+    warned = sum(use.level == "warning" for use in uses)
     return [
+        Family("fixbox_budget_used_ratio", "The share used of the fullest budget.", fullest, ["scope", "period"]),
+        Family("fixbox_budgets_nearly_spent", "Budgets past `budgets.warn_at`, and not yet spent.", warned),
+        Family("fixbox_paused_repositories", "Repositories that are paused by name.", len(paused)),
         Family("fixbox_paused", "1 while the operator has paused Fixbox.", store.facts.paused),
         Family("fixbox_model_cost_usd", "What the stored runs cost, where the price is known.", cost),
         Family("fixbox_model_tokens", "Tokens that the stored runs used.", tokens),

@@ -16,6 +16,7 @@ from pipeline.task import run_id_of
 log = logging.getLogger(__name__)
 
 ID_LIMIT = 200
+_STORED = JSONResponse({"status": "stored"}, 202)
 
 
 def json_object(body: bytes) -> dict[str, Any]:
@@ -46,7 +47,7 @@ class Intake:
         if self._writer is None or self._writer.done():
             self._writer = asyncio.create_task(self._write())
         try:
-            new = await asyncio.shield(stored)
+            new = await stored
         except FixboxError as error:
             log.error("A delivery was refused: %s", error)
             raise HTTPException(503, "The event could not be stored; send it again later.") from None
@@ -54,8 +55,9 @@ class Intake:
             return JSONResponse({"status": "duplicate"})
         if delivery.state == "ignored":
             return JSONResponse({"status": "ignored", "reason": delivery.reason})
-        run = {"id": run_id_of(delivery)} if delivery.source == "task" else {}
-        return JSONResponse({"status": "stored", **run}, 202)
+        if delivery.source == "task":
+            return JSONResponse({"status": "stored", "id": run_id_of(delivery)}, 202)
+        return _STORED
 
     async def _write(self) -> None:
         while self._waiting:
@@ -64,8 +66,10 @@ class Intake:
                 new = await asyncio.to_thread(self._deliveries.add, [delivery for delivery, _ in batch])
             except Exception as error:
                 for _, stored in batch:
-                    stored.set_exception(error)
+                    if not stored.cancelled():
+                        stored.set_exception(error)
                 continue
             for delivery, stored in batch:
-                stored.set_result(delivery.id in new)
+                if not stored.cancelled():
+                    stored.set_result(delivery.id in new)
                 new.discard(delivery.id)

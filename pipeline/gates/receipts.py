@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import json
+import logging
 import os
 import tempfile
 from collections.abc import Mapping
@@ -10,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from pydantic_core import to_jsonable_python
@@ -21,9 +23,11 @@ from pipeline.runs.change import Change
 from pipeline.runs.identifiers import text_digest
 from pipeline.runs.run import Run
 
+log = logging.getLogger(__name__)
+
 KEYS_TOPIC = "receipt_key"
 PAYLOAD_TYPE = "application/vnd.in-toto+json"
-_KEY_FILE = "receipt-key.pem"
+KEY_FILE = "receipt-key.pem"
 PREDICATE_TYPE = "urn:fixbox:receipt:v1"
 _FROM_THE_RUN = ("verdict", "strength", "doubts", "hunks", "flags", "flag_details", "tests", "usage")
 
@@ -64,11 +68,16 @@ class SigningKey:
     """Each machine makes its own, and the private half never leaves it."""
 
     def __init__(self, home: Path) -> None:
-        file = home / _KEY_FILE
+        file = home / KEY_FILE
+        if file.exists() and _read_key(file) is None:
+            # The public halves of all keys are in the database, so earlier receipts still verify.
+            log.warning("%s is damaged; a new key takes its place, so export the keys again.", file)
+            with suppress(FileNotFoundError):
+                file.replace(file.with_suffix(".damaged"))
         if not file.exists():
             _create_key(file)
-        private = serialization.load_pem_private_key(file.read_bytes(), password=None)
-        assert isinstance(private, Ed25519PrivateKey)
+        private = _read_key(file)
+        assert private
         self._private = private
         public = {"public": private.public_key().public_bytes_raw().hex()}
         self.public: dict[str, Any] = {"keytype": "ed25519", "scheme": "ed25519", "keyval": public}
@@ -94,13 +103,20 @@ def replace_key(home: Path) -> SigningKey:
         key = SigningKey(Path(folder))
         # Under sudo, a key of root's would stop the service from signing.
         if os.geteuid() == 0:
-            os.chown(Path(folder, _KEY_FILE), home.stat().st_uid, home.stat().st_gid)
-        os.replace(Path(folder, _KEY_FILE), home / _KEY_FILE)
+            os.chown(Path(folder, KEY_FILE), home.stat().st_uid, home.stat().st_gid)
+        os.replace(Path(folder, KEY_FILE), home / KEY_FILE)
     return key
 
 
 def _as_file(envelope: dict[str, Any]) -> bytes:
     return json.dumps(envelope, indent=2).encode() + b"\n"
+
+
+def _read_key(file: Path) -> Ed25519PrivateKey | None:
+    with suppress(ValueError, UnsupportedAlgorithm):
+        key = serialization.load_pem_private_key(file.read_bytes(), password=None)
+        return key if isinstance(key, Ed25519PrivateKey) else None
+    return None
 
 
 def _create_key(file: Path) -> None:

@@ -43,7 +43,7 @@ def tallies(store: Store, topic: str) -> dict[str, Outcomes]:
 def standing_failure(outcomes: Outcomes, now: float) -> str | None:
     """How the latest request to an outside system failed, if it did, and recently."""
     latest = max(outcomes, key=lambda outcome: outcomes[outcome].last_at, default="answered")
-    if latest == "answered" or now - outcomes[latest].last_at > FAILURE_STANDS_SECONDS:
+    if latest == "answered" or abs(now - outcomes[latest].last_at) > FAILURE_STANDS_SECONDS:
         return None
     return latest
 
@@ -58,4 +58,4 @@ def retrying(database: Database) -> dict[str, int]:
 def living_workers(store: Store) -> dict[str, dict[str, Any]]:
     """Each one's last sign of life, by its name."""
     since = time.time() - WORKER_SILENT_SECONDS
-    return {name: worker for name, worker in store.facts.all("worker").items() if worker["seen_at"] > since}
+    return {name: worker for name, worker in store.facts.workers().items() if worker["seen_at"] > since}

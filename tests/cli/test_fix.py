@@ -199,7 +199,8 @@ def test_commands_that_start_no_run_load_no_model_client_and_no_celery(fixbox, c
 
 def test_doctor_passes_here_and_names_what_is_broken(fixbox, model):
     healthy = fixbox.json("doctor", env=model.script(DONE) or model.env())
-    assert {check["part"] for check in healthy["checks"] if check["status"] == "ok"} == {
+    assert any(check["part"] == "disk" and "MB is free" in check["detail"] for check in healthy["checks"])
+    assert {check["part"] for check in healthy["checks"] if check["status"] == "ok"} - {"disk"} == {
         "sandbox",
         "gateway",
         "model",

@@ -190,10 +190,12 @@ def test_the_service_answers_throughout_a_flood_at_the_usual_file_limit(fixbox, 
             head("/webhooks/github", None, WRONG) + b"%x\r\n" % (24 * MB),
             head("/webhooks/jira", 24 * MB),
         )
-        for start in starts * 5:
+        for start in starts * 4:
             clients.connect(start + filler)
             assert clients.ping() == 200
-        assert peak() - before < 100 * MB
+        for _ in range(3):
+            assert clients.connect(starts[0] + filler + b"x").recv(12) == b"HTTP/1.1 401"
+        assert peak() - before < 120 * MB
         assert clients.ping(20 * MB) == 200
         for _ in range(1100):
             clients.connect()

@@ -1,6 +1,7 @@
 """What an operator sees of a wrong secret and of a model that is down."""
 
 import re
+import time
 from pathlib import Path
 
 import httpx
@@ -8,6 +9,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from cli import doctor_signs
 from pipeline.config.settings import Settings
+from pipeline.store.spending import Outlay
 from tests.world import wait_for
 
 ROOT = Path(__file__).parents[2]
@@ -36,6 +38,35 @@ def test_the_rules_and_the_manual_name_only_what_is_served(world):
         assert set(labels.split(", ")) <= next(each.labels for each in served if each.name == name).keys()
     described = set(re.findall(r"fixbox_\w+", (ROOT / "docs/monitoring.md").read_text()))
     assert described == set(re.findall(r"# TYPE (\w+)", scrape(world)))
+
+
+def test_each_workers_disk_the_budgets_and_paused_repositories_show(open_door):
+    door = open_door(budgets={"day_usd": 10, "installation_month_usd": 8})
+    store, settings = door.store, door.services.settings
+    for name, free, age in (("roomy:1", 50, 0), ("low:2", 9, 0), ("full:3", 0, 0), ("gone:4", 0, 1000)):
+        disk = {"free_bytes": free * 2**20, "total_bytes": 100 * 2**20, "short": not free}
+        store.facts.put("worker", name, {"problem": None, "seen_at": time.time() - age, **disk})
+    store.facts.put("worker", "older:5", {"problem": None, "seen_at": time.time()})
+    store.facts.set_paused(True, "acme/shop")
+    with store.database.write() as connection:
+        store.ledger.add(connection, "a-run", "acme/shop", Outlay(usd=9))
+
+    served = door.http.get("/metrics").text
+    assert {
+        'fixbox_disk_free_bytes{host="low"} 9.437184e+06',
+        'fixbox_disk_short{host="full"} 1.0',
+        'fixbox_budget_used_ratio{period="day",scope="repository"} 0.9',
+        'fixbox_budget_used_ratio{period="month",scope="installation"} 1.125',
+        "fixbox_budgets_nearly_spent 1.0",
+        "fixbox_paused_repositories 1.0",
+    } <= set(served.splitlines())
+    assert "gone" not in served and "acme" not in served
+    assert [row[:2] for row in doctor_signs.workers_disks(store, settings)] == [
+        ("of worker full:3", "failed"),
+        ("of worker low:2", "warning"),
+        ("of worker roomy:1", "ok"),
+    ]
+    assert [row[:2] for row in doctor_signs.budgets(store, settings)] == [("", "warning"), ("acme/shop", "warning")]
 
 
 def test_a_wrong_secret_shows_in_the_log_the_metrics_and_doctor(world):
