@@ -1,6 +1,7 @@
 """Every event we acknowledged, and what came of it."""
 
 import time
+from collections import deque
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -16,7 +17,8 @@ DeliveryState = Literal["pending", "done", "ignored", "failed"]
 NO_COMMAND = "It holds no command."
 """Why most comments are ignored. Any may be a reply to Fixbox's question, so each gets as far as a job."""
 
-_BURST = 8
+_BURST, _BURST_SECONDS = 8, 0.04
+"""So many in so short a time are a burst. On a fast disk they come in several small batches."""
 
 
 @dataclass(frozen=True)
@@ -57,10 +59,14 @@ class Deliveries:
         self._enqueue = database.insert(jobs).values(kind="delivery", due_at=database.now)
         self.burst_at = float("-inf")
         """When, by the monotonic clock, this process last stored many deliveries at once."""
+        self._arrivals = deque([float("-inf")] * _BURST, _BURST)
 
     def add(self, batch: Sequence[Delivery]) -> set[str]:
         """Store deliveries and their jobs in one transaction. Returns the ids that were new."""
-        now = time.time()
+        now, arrived = time.time(), time.monotonic()
+        self._arrivals.extend([arrived] * len(batch))
+        if is_burst := self._arrivals[0] > arrived - _BURST_SECONDS:
+            self.burst_at = arrived  # before the commit too, or the sweeper could take up its jobs first
         rows = [
             {name: storable(value) if isinstance(value, str) else value for name, value in vars(item).items()}
             | {"received_at": now}
@@ -71,7 +77,7 @@ class Deliveries:
             new = set(connection.scalars(self._insert, rows))
             if due := new & {row["id"] for row in rows if row["state"] == "pending"}:
                 connection.execute(self._enqueue.on_conflict_do_nothing(), [{"subject": id} for id in due])
-        if len(batch) >= _BURST:
+        if is_burst:
             self.burst_at = time.monotonic()
         self._database.scheduled.set()
         return new

@@ -81,7 +81,7 @@ def compare(world, bare_port, payload):
         )
         wait_for(lambda: not world.store.jobs.backlog().get("delivery"), "the backlog to be worked off")
     bare, ours = map(median, zip(*rows, strict=True))
-    return f"{ours:.0f} a second, {ours / bare:.2f} of the bare endpoint's rate (target 0.7)"
+    return f"{ours:.0f} a second, {ours / bare:.2f} of the bare endpoint's rate (target 0.9)"
 
 
 def main():
