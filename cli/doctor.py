@@ -157,7 +157,12 @@ def _database(settings: Settings) -> Iterator[Row]:
     if store.facts.paused:
         yield "pause", "warning", "Fixbox is paused", "Run `fixbox resume`."
     for name in store.facts.paused_repositories():
-        yield "pause", "warning", f"{name} is paused", f"Run `fixbox resume --repository {shlex.quote(name)}`."
+        yield (
+            "pause",
+            "warning",
+            f"{name} is paused",
+            f"Run `fixbox resume --repository {shlex.quote(name)}`.",
+        )
     if left := history_left_behind(store.database, settings.home):
         yield "history", "warning", left, ""
 

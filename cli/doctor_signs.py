@@ -88,7 +88,9 @@ def own_disk(settings: Settings) -> Iterator[Row]:
 def workers_disks(store: Store, _settings: Settings) -> Iterator[Row]:
     for name, worker in signs.living_workers(store).items():
         if "free_bytes" in worker:
-            yield judge_disk(f"of worker {name}", worker["free_bytes"], worker["total_bytes"], short=worker["short"])
+            yield judge_disk(
+                f"of worker {name}", worker["free_bytes"], worker["total_bytes"], short=worker["short"]
+            )
 
 
 def judge_disk(name: str, free: int, total: int, *, short: bool) -> Row:

@@ -19,7 +19,9 @@ def pages() -> None:
     store = Store(existing_settings())
     rotate_key(store)
     store.audit.add(operators_act(Action.ROTATE_KEY, "Replaced the key of links and sessions."))
-    print("Rotated. Earlier links and sessions work until they expire; `fixbox link --revoke` voids them now.")
+    print(
+        "Rotated. Earlier links and sessions work until they expire; `fixbox link --revoke` voids them now."
+    )
 
 
 @app.command()

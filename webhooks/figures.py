@@ -98,7 +98,9 @@ def _control(services: Services) -> list[Family]:
     }
     warned = sum(use.level == "warning" for use in uses)
     return [
-        Family("fixbox_budget_used_ratio", "The share used of the fullest budget.", fullest, ["scope", "period"]),
+        Family(
+            "fixbox_budget_used_ratio", "The share used of the fullest budget.", fullest, ["scope", "period"]
+        ),
         Family("fixbox_budgets_nearly_spent", "Budgets past `budgets.warn_at`, and not yet spent.", warned),
         Family("fixbox_paused_repositories", "Repositories that are paused by name.", len(paused)),
         Family("fixbox_paused", "1 while the operator has paused Fixbox.", store.facts.paused),

@@ -41,7 +41,13 @@ class BoundedServer(uvicorn.Server):
     ) -> None:
         # No access log: a secret link is in its URL.
         config = uvicorn.Config(
-            app, log_config=None, access_log=False, lifespan="off", ws="none", timeout_graceful_shutdown=5
+            app,
+            log_config=None,
+            access_log=False,
+            lifespan="off",
+            loop="asyncio",
+            ws="none",
+            timeout_graceful_shutdown=5,
         )
         super().__init__(config)
         self._listener, self._most, self._stall_seconds = listener, most, stall_seconds

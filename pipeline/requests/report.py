@@ -31,8 +31,12 @@ def clean_report(title: str, body: str, *, plain: bool = False) -> CleanReport:
             f"The report is over {REPORT_LIMIT:,} characters; shorten it to what shows the problem."
         )
     report = CleanReport(clean_plain(title), clean_plain(body.strip()) if plain else clean_markdown(body))
-    if len(report.body.text) > REPORT_LIMIT or any(each.kind == TOO_MUCH_MARKUP for each in report.body.dropped):
-        raise Refusal("The report has too much markup to read; shorten it, or put its tables and logs in code blocks.")
+    if len(report.body.text) > REPORT_LIMIT or any(
+        each.kind == TOO_MUCH_MARKUP for each in report.body.dropped
+    ):
+        raise Refusal(
+            "The report has too much markup to read; shorten it, or put its tables and logs in code blocks."
+        )
     if not (report.title.text.strip() or report.body.text.strip()):
         raise EmptyReport("The issue is empty; describe what goes wrong and what you expected.")
     return report

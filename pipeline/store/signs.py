@@ -15,6 +15,7 @@ from pipeline.telemetry.tally import Occurrences, TallyKey
 
 FAILURE_STANDS_SECONDS = 30 * 60
 """Twice the longest wait between tries. After that nothing is asking, and we no longer know."""
+_SKEW_SECONDS = 120
 
 Outcomes = dict[str, Occurrences]
 _ROW = (facts.c.topic == "monitoring") & (facts.c.name == "tallies")
@@ -34,8 +35,11 @@ def add_tallies(database: Database, counts: Mapping[TallyKey, Occurrences]) -> N
 def tallies(store: Store, topic: str) -> dict[str, Outcomes]:
     """By subject."""
     subjects = (store.facts.get("monitoring", "tallies") or {}).get(topic, {})
+    future = time.time() + _SKEW_SECONDS  # from before the clock stepped back, so it is not the latest
     return {
-        subject: {outcome: Occurrences(*counted) for outcome, counted in outcomes.items()}
+        subject: {
+            outcome: Occurrences(times, 0 if at > future else at) for outcome, (times, at) in outcomes.items()
+        }
         for subject, outcomes in subjects.items()
     }
 
@@ -43,7 +47,7 @@ def tallies(store: Store, topic: str) -> dict[str, Outcomes]:
 def standing_failure(outcomes: Outcomes, now: float) -> str | None:
     """How the latest request to an outside system failed, if it did, and recently."""
     latest = max(outcomes, key=lambda outcome: outcomes[outcome].last_at, default="answered")
-    if latest == "answered" or abs(now - outcomes[latest].last_at) > FAILURE_STANDS_SECONDS:
+    if latest == "answered" or now - outcomes[latest].last_at > FAILURE_STANDS_SECONDS:
         return None
     return latest
 

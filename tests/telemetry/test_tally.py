@@ -1,3 +1,5 @@
+import time
+
 import pytest
 
 from pipeline.config.settings import Settings
@@ -40,6 +42,13 @@ def test_the_counts_of_several_processes_add_up_and_a_stop_loses_none(tmp_path):
         for _ in range(100):
             tally.count(*KEY)
     assert signs.tallies(store, "webhook")["task"]["unsigned"].times == 105
+
+
+def test_a_failure_from_before_the_clock_stepped_back_does_not_outlast_an_answer(tmp_path):
+    store, now = Store(Settings(home=tmp_path)), time.time()
+    for outcome, moment in (("unavailable", now + 1000), ("answered", now)):
+        signs.add_tallies(store.database, {("outside", "model", outcome): Occurrences(1, moment)})
+    assert signs.standing_failure(signs.tallies(store, "outside")["model"], now) is None
 
 
 @pytest.mark.parametrize(

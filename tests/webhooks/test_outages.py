@@ -66,7 +66,10 @@ def test_each_workers_disk_the_budgets_and_paused_repositories_show(open_door):
         ("of worker low:2", "warning"),
         ("of worker roomy:1", "ok"),
     ]
-    assert [row[:2] for row in doctor_signs.budgets(store, settings)] == [("", "warning"), ("acme/shop", "warning")]
+    assert [row[:2] for row in doctor_signs.budgets(store, settings)] == [
+        ("", "warning"),
+        ("acme/shop", "warning"),
+    ]
 
 
 def test_a_wrong_secret_shows_in_the_log_the_metrics_and_doctor(world):
