@@ -51,7 +51,7 @@ def test_a_task_that_lacks_something_says_what(world):
         ({"title": "", "body": "<!-- only a comment -->"}, "HTML comment"),
         ({"title": "\u200b", "body": "[unused]: https://example.test"}, "empty"),
         ({"title": " ", "body": "\u200b\u2060\n"}, "empty"),
-        ({"body": ("|a" * 200 + "\n" + "|-" * 200 + "\n" + "|b\n" * 300 + "\n") * 8}, "too much markup"),
+        ({"body": "![" * 10_000}, "too much markup"),
         ({"repository": "acme/"}, "OWNER/NAME"),
         ({"repository": "acme/shop/more"}, "OWNER/NAME"),
         ({"repository": "acme/sh op\0"}, "OWNER/NAME"),
