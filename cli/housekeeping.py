@@ -16,6 +16,7 @@ from pipeline.config.settings import Settings
 from pipeline.disk import FULL, space_at
 from pipeline.environment.cache import FOLDERS
 from pipeline.errors import CacheDamaged, DiskFull, FixboxError
+from pipeline.git.mirror import MirrorRepaired
 from pipeline.jobs.retrying import ATTENDED_TRIES
 from pipeline.jobs.room import LOOK_SECONDS, WAITING, found_room, minding_the_disk
 
@@ -63,7 +64,7 @@ def patiently(settings: Settings, work: Callable[[], T]) -> T:
         try:
             with minding_the_disk(settings):
                 return work()
-        except (DiskFull, CacheDamaged) as trouble:
+        except (DiskFull, CacheDamaged, MirrorRepaired) as trouble:
             if trouble.counts and next(tries) == ATTENDED_TRIES:
                 raise
         wait_for_room(settings)

@@ -12,6 +12,8 @@ from pipeline.errors import DiskFull, Interrupted
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
 FULL = "The disk that holds FIXBOX_HOME is full."
 _RESERVE = "reserve"
+_SQLITE_NO_ROOM = ("SQLITE_FULL", "SQLITE_IOERR_WRITE")
+"""The second is how SQLite reports a quota."""
 
 
 def needed_bytes(total: int) -> int:
@@ -65,6 +67,8 @@ def ran_out(error: BaseException, folder: Path) -> bool:
     cause: BaseException | None = error
     while cause:
         if isinstance(cause, DiskFull) or (isinstance(cause, OSError) and cause.errno in NO_ROOM):
+            return True
+        if getattr(cause, "sqlite_errorname", None) in _SQLITE_NO_ROOM:
             return True
         cause = cause.__cause__ or cause.__context__
     return space_at(folder).is_short

@@ -54,7 +54,7 @@ class Checkouts:
         def write(entry: Path) -> None:
             folder = entry / "data"
             _start_repository(folder / ".git", commit)
-            self._copy_history(mirror, commit, folder / ".git", key)
+            ancestor = self._copy_history(mirror, commit, folder / ".git", key)
             try:
                 env = {"GIT_WORK_TREE": str(folder)}
                 run_git(folder / ".git", ["read-tree", "--reset", "-u", commit], env=env, check=check)
@@ -68,11 +68,15 @@ class Checkouts:
             (entry / "notes").write_text(json.dumps(notes))
             for path in (folder, folder / ".git", *(folder / ".git").rglob("*")):
                 path.chmod(0o755 if path.is_dir() else 0o644)
+            if ancestor:  # damage to a shared pack meanwhile would be sealed in
+                ancestor.require_intact()
 
         return self.cache.ensure(key(commit), write, check)
 
-    def _copy_history(self, mirror: Mirror, commit: str, git_dir: Path, key: Callable[[str], str]) -> None:
-        """Only what the commit reaches. Sharing an ancestor's packs makes a new commit cheap."""
+    def _copy_history(
+        self, mirror: Mirror, commit: str, git_dir: Path, key: Callable[[str], str]
+    ) -> Held | None:
+        """Only what the commit reaches. Returns the ancestor whose packs it shares, which makes it cheap."""
         packs, wanted = git_dir / "objects/pack", commit
         shallow = mirror.path / "shallow"
         if shallow.exists():
@@ -80,7 +84,8 @@ class Checkouts:
         if mirror.folder.is_partial:
             present = mirror.git("rev-list", "--objects", "--no-object-names", "--missing=allow-any", commit)
             mirror.git("pack-objects", "--quiet", str(packs / "pack"), stdin=present)
-            return
+            return None
+        held = None
         for ancestor in mirror.git("rev-list", f"-{_ANCESTORS_TRIED}", "--skip=1", commit).decode().split():
             if held := self.cache.find(key(ancestor)):
                 files = list(held.data.glob(".git/objects/pack/pack-*"))
@@ -91,6 +96,7 @@ class Checkouts:
                 break
         options = ["--quiet", "--revs", "--delta-base-offset"]
         mirror.git("pack-objects", *options, str(packs / "pack"), stdin=f"{wanted}\n".encode())
+        return held
 
 
 def _start_repository(git_dir: Path, commit: str) -> None:

@@ -2,6 +2,8 @@
 
 import errno
 import os
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -16,7 +18,7 @@ from tests.small_disk import fill, free_up, on_small_disks
 MB = 2**20
 
 
-@pytest.mark.parametrize("story", ["a_service", "a_command"])
+@pytest.mark.parametrize("story", ["a_service", pytest.param("a_command", marks=pytest.mark.full)])
 def test_a_run_says_why_it_waits_and_goes_on(tmp_path, story):
     on_small_disks([tmp_path / "home"], 64, f"tests.jobs.full_disk_stories:{story}", folder=tmp_path)
 
@@ -73,4 +75,7 @@ def test_only_our_own_disk_is_blamed(tmp_path):
     wrapped = FixboxError("Something failed.")
     wrapped.__context__ = OSError(errno.EDQUOT, "Disk quota exceeded")
     assert ran_out(wrapped, tmp_path)
+    with closing(sqlite3.connect(":memory:")) as database, pytest.raises(sqlite3.Error) as full:
+        database.executescript("PRAGMA max_page_count=1; CREATE TABLE runs (id)")
+    assert ran_out(full.value, tmp_path)
     assert not ran_out(FixboxError("Setup said: No space left on device"), tmp_path)

@@ -21,7 +21,7 @@ from tests.world import FIXBOX, REPORT, SUBJECT, TITLE, Installation, wait_for
 @pytest.mark.parametrize("fleet", [True, False], ids=["fleet", "embedded"])
 def test_a_short_chaos_loses_and_repeats_nothing(tmp_path, fleet):
     dealt, counts, stuck = chaos(tmp_path, events=6, fleet=fleet, seed=1, at_once=2)
-    assert len(dealt) == (8 if fleet else 4)
+    assert len(dealt) == (11 if fleet else 7)
     assert not any(counts.values()), (counts, stuck, (tmp_path / "log").read_text()[-8000:])
 
 
