@@ -23,7 +23,7 @@ _MAY_BE_THERE = (tables.deliveries, tables.jobs)
 
 
 @dataclass(frozen=True)
-class Moved:
+class MovedHistory:
     runs: int
     deliveries: int
     kept: Path | None
@@ -45,7 +45,7 @@ def history_left_behind(database: Database, home: Path) -> str | None:
     return None
 
 
-def move_history(file: Path, target: Database, home: Path) -> Moved:
+def move_history(file: Path, target: Database, home: Path) -> MovedHistory:
     """In one transaction. What PostgreSQL holds stays, and its audit records follow the older ones."""
     if target.is_sqlite:
         raise UsageError("The database in use is SQLite; set `database_url` to the PostgreSQL to move to.")
@@ -72,7 +72,7 @@ def move_history(file: Path, target: Database, home: Path) -> Moved:
             ) from None
         finally:
             source.engine.dispose()
-        return Moved(*counts, set_aside(file, "moved"))
+        return MovedHistory(*counts, set_aside(file, "moved"))
 
 
 def _copy_all(reading: Connection, target: Database, writing: Connection) -> tuple[int, int]:

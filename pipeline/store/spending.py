@@ -55,8 +55,8 @@ class Ledger:
     def totals(self, today: date) -> dict[str, Totals]:
         """By repository, for those that have spent anything this month."""
         row, day = spending.c, (today - _EPOCH).days
-        sums = (func.sum(row.usd), func.sum(row.unpriced_tokens))
-        query = select(row.repository, *(each.filter(row.day >= day) for each in sums), *sums)
+        usd, tokens, is_today = func.sum(row.usd), func.sum(row.unpriced_tokens), row.day >= day
+        query = select(row.repository, usd.filter(is_today), tokens.filter(is_today), usd, tokens)
         query = query.where(row.day > day - today.day).group_by(row.repository)
         with self._database.read() as connection:
             return {
