@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from pipeline.environment.opening import opening
+from pipeline.git.names import spelled
 from pipeline.phases.account import FixersAccount, read_account
 from pipeline.phases.active_run import ActiveRun
 from pipeline.phases.answer import answered
@@ -63,7 +64,8 @@ def _keep_left_out(active: ActiveRun, tree: str, found: list[LeftOut]) -> None:
 
 
 def _unresolved_conflict(active: ActiveRun, tree: str) -> str | None:
-    for path in active.run.brief.conflicts:
-        if b"\n<<<<<<< " in b"\n" + (active.mirror.read(tree, path) or b""):
-            return f"{path} still has conflict markers."
+    conflicts = active.run.brief.conflicts
+    for path in active.mirror.changed_entries(active.base, tree) if conflicts else ():
+        if spelled(path) in conflicts and b"\n<<<<<<< " in b"\n" + (active.mirror.read(tree, path) or b""):
+            return f"{spelled(path)} still has conflict markers."
     return None
