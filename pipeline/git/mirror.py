@@ -22,7 +22,7 @@ from pipeline.git.patches import (
     swaps_file_and_folder,
 )
 from pipeline.git.remote import BranchMoved, MissingRef, PushRefused, Remote
-from pipeline.git.remote_copy import RemoteCopy
+from pipeline.git.remote_copy import MirrorRepaired, RemoteCopy
 
 __all__ = [
     "BadPatch",
@@ -31,6 +31,7 @@ __all__ = [
     "Identity",
     "MergedTree",
     "Mirror",
+    "MirrorRepaired",
     "MissingRef",
     "PushRefused",
     "Remote",
