@@ -16,7 +16,7 @@ from pipeline.config.settings import Settings
 from pipeline.disk import FULL, space_at
 from pipeline.environment.cache import FOLDERS
 from pipeline.errors import CacheDamaged, DiskFull, FixboxError
-from pipeline.git.mirror import MirrorRepaired
+from pipeline.git.remote_copy import MirrorRepaired
 from pipeline.jobs.retrying import ATTENDED_TRIES
 from pipeline.jobs.room import LOOK_SECONDS, WAITING, found_room, minding_the_disk
 
