@@ -4,6 +4,8 @@ import pytest
 
 from dashboard.prose import markdown
 from pipeline.jira.markup.text import inert_wiki
+from pipeline.requests.commands import Refusal
+from pipeline.requests.report import clean_report, read_report
 from pipeline.untrusted.commands import parse_command
 from pipeline.untrusted.incoming import TOO_MUCH_MARKUP, clean_markdown
 from pipeline.untrusted.outgoing import inert_markdown
@@ -98,3 +100,11 @@ def test_a_closing_keyword_is_broken_however_far_its_issue_stands():
 
 def test_empty_lines_are_searched_for_a_command_once():
     assert capped(parse_command, "\n" * 260_000) is None
+
+
+def test_a_report_of_short_rows_fits_and_one_that_would_outgrow_the_limit_is_refused():
+    _, request = capped(lambda: read_report("Tables", TABLES, by="a"))
+    assert request.report.count("Z") == 2400 and len(request.report) < 3 * len(TABLES)
+    for body in "> " + "abcdefghi\n" * 19_000, TOO_MUCH["brackets"]:
+        with pytest.raises(Refusal, match="too much markup"):
+            clean_report("Tables", body)
