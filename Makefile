@@ -55,7 +55,7 @@ test-real-models: install
 # Builds the images and starts them under Podman; installs, upgrades and rolls back. Run it as root; not in CI.
 test-deploy: install
 	@scripts/need-packages podman runc mmdebstrap netavark aardvark-dns iptables ip=iproute2 docker-compose
-	SKIP_IS_FAILURE=1 $(CLEAN) $(BIN)/pytest -q tests/deploy/started/*_stories.py
+	SKIP_IS_FAILURE=1 $(CLEAN) $(BIN)/pytest -q tests/deploy/started/*_stories.py tests/cli/test_installing.py
 
 docs: .venv/installed
 	$(BIN)/python scripts/write_reference.py

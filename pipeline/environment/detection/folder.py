@@ -15,6 +15,7 @@ from pipeline.git.mirror import Mirror, TreeEntry
 
 _MAX_FILE_BYTES = 2 * 2**20
 _MAX_SAMPLED_FILES = 400
+_MAX_NAMELESS_KEYS = 1000
 # A name that is not UTF-8 can go into no command or message.
 _FOREIGN = re.compile(r"(^|/)(node_modules|vendor|third_party|site-packages|\.[^/]+)/|[\udc80-\udcff]")
 
@@ -112,11 +113,15 @@ def _all_storable(value: Any, source: str) -> Any:
 
 
 def parse_ini(text: str) -> dict[str, Any]:
-    parser = configparser.ConfigParser(interpolation=None, strict=False)
+    # configparser takes quadratic time over a run of spaces, and over the bad lines that it lists.
+    if re.search(r"[^\S\n]{200}", text) or len(re.findall(r"(?m)^[^\S\n]*+[=:]", text)) > _MAX_NAMELESS_KEYS:
+        return {}
+    parser = configparser.ConfigParser(interpolation=None, strict=False, allow_no_value=True)
     # configparser raises AttributeError for a continued line whose key was malformed.
     with suppress(configparser.Error, AttributeError):
         parser.read_string(text)
-        return {section: dict(parser[section]) for section in parser.sections()}
+        sections: dict[str, Any] = {name: dict(parser[name]) for name in parser.sections()}
+        return {} if any(None in section.values() for section in sections.values()) else sections
     return {}
 
 

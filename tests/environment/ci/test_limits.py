@@ -7,7 +7,7 @@ import pytest
 from pipeline.config.policy import Policy
 from pipeline.environment.ci.following import following_ci
 from pipeline.environment.detect import detect
-from pipeline.environment.detection.folder import parse_json, parse_toml
+from pipeline.environment.detection.folder import parse_ini, parse_json, parse_toml
 from pipeline.wiring import read_ci, stacks
 from tests.environment.ci.workflows import FILE, PYTHON, job
 from tests.limits import capped
@@ -89,3 +89,9 @@ def test_no_escape_puts_into_a_recipe_what_cannot_be_stored():
     assert "it holds NUL" in notes_on({FILE: workflow(job("pytest \0"))})
     assert parse_json(r'{"a\u0000": ["\ud800", "\ud83d\ude00", 1]}') == {"a\ufffd": ["\ufffd", "😀", 1]}
     assert parse_toml(r'a = "\U00000000"') == {"a": "\ufffd"}
+
+
+@pytest.mark.parametrize("lines", ["}\n" * 100_000, "=\n" * 200_000, "a" + " " * 200_000 + "b"], ids=len)
+def test_a_malformed_ini_file_is_given_up_at_once(lines):
+    assert capped(parse_ini, f"[a]\nb = c\n{lines}") == {}
+    assert parse_ini("[a]\nb =\n  c\nd:") == {"a": {"b": "\nc", "d": ""}}
