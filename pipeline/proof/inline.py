@@ -10,7 +10,7 @@ from pipeline.proof.split import Split
 from pipeline.proof.stack import with_tests
 from pipeline.runs.evidence import CaseKind, SuiteResult
 
-_TOKEN = re.compile(r"""//[^\n]*|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])'|[(){}]""", re.DOTALL)
+_TOKEN = re.compile(r"""//[^\n]*|\\"|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])'|[(){}]""", re.DOTALL)
 
 
 def edited_inline_tests(

@@ -8,6 +8,9 @@ from pipeline.environment.gateway.locks import read_lock
 from pipeline.environment.gateway.replies import MALFORMED
 from pipeline.environment.lock_files import LockedPackage, differences
 from pipeline.errors import UsageError
+from pipeline.stacks.python.declared import declared_in
+from pipeline.stacks.python.stale_locks import poetry_lock_is_stale
+from pipeline.stacks.python.tox_envs import tox_env
 from pipeline.wiring import stacks
 from tests.limits import capped
 from tests.trees import folder_with
@@ -44,3 +47,35 @@ def test_a_package_that_is_not_named_in_text_makes_its_file_unreadable(fields):
     (lock,) = STACKS.named("cargo").lock_files(folder_with({"Cargo.toml": "", "Cargo.lock": ""}))
     with pytest.raises(MALFORMED):
         list(lock.packages(f'[[package]]\nsource = "a"\n{fields}'))
+
+
+@pytest.mark.parametrize(
+    "padding",
+    [
+        "\n" * 500_000,
+        "".join(f"publishing {{ {n} }}\n" for n in range(100_000)),
+        'publishing { "' + '\\"' * 100_000 + "}",
+    ],
+    ids=["empty lines", "blocks", "an open string"],
+)
+def test_a_gradle_file_is_read_in_one_pass(padding):
+    text = f'repositories {{ maven {{ url "https://a.example/m" }} }}{padding}'
+    lock = capped(read_lock, "build.gradle", text.encode(), READERS)
+    assert [named.url for named in lock.registries] == ["https://a.example/m"]
+
+
+@pytest.mark.parametrize("requirement", ["a; " + "(" * 1900, "a==" + "9" * 5000], ids=["brackets", "digits"])
+def test_a_requirement_that_cannot_be_read_makes_no_lock_stale(requirement):
+    files = {
+        "pyproject.toml": f'project.dependencies = ["{requirement}"]',
+        "poetry.lock": 'package = [{name = "a", version = "1"}]',
+        "tox.ini": f"[testenv]\ndeps = {requirement}",
+    }
+    assert not poetry_lock_is_stale(folder_with(files))
+    assert tox_env(folder_with(files)).requirements() == [requirement]
+
+
+def test_a_chain_of_included_groups_is_followed_only_so_far():
+    chain = "".join(f'g{n} = ["a", {{include-group = "g{n + 1}"}}]\n' for n in range(2000))
+    groups = capped(declared_in, folder_with({"pyproject.toml": f"[dependency-groups]\n{chain}"})).groups
+    assert groups["g0"] == ["a"] * 50 and groups["g1998"] == ["a"] * 2

@@ -49,7 +49,7 @@ class Go(Stack):
     }
 
     def error_in(self, failure: str) -> str | None:
-        found = re.search(r"(?m)^\s*\S+\.go:\d+(?::\d+)?: (\S.*)|^(panic: .*)", failure)
+        found = re.search(r"(?m)^[^\S\n]*+\S+\.go:\d+(?::\d+)?: (\S.*)|^(panic: .*)", failure)
         return found and (found[1] or found[2])
 
     def assertion_in(self, failure: str) -> str | None:

@@ -19,9 +19,13 @@ def _added(urls: Iterable[str]) -> Entries:
 
 
 def _in_gradle(path: str, text: str) -> Entries:
-    text = re.sub(r"(?m)^\s*//.*", "", text)
-    for block in list(blocks(text, _PUBLISHING, "{", "}")):
-        text = text.replace(block, "")
+    text = re.sub(r"(?m)^[^\S\n]*+//.*", "", text)
+    kept, position = [], 0
+    for block in blocks(text, _PUBLISHING, "{", "}"):
+        start = text.index(block, position)
+        kept.append(text[position:start])
+        position = start + len(block)
+    text = "".join(kept) + text[position:]
     return _added(url for block in blocks(text, _LISTS, "{", "}") for url in _ADDRESS.findall(block))
 
 

@@ -17,7 +17,7 @@ BUILD_SCRIPT = re.compile(r"(build|compile|bundle)\b.*")
 _STATE = re.compile(rf"(cd|pushd|export|unset|set|source|\.|ulimit|umask)\s.*|popd|({ASSIGNMENT}\s*)+")
 _CONTROL = re.compile(r"(if|for|while|until|case|\{)\s")
 _COVERAGE = re.compile(
-    r"(?<!\S)(?:nyc|c8)\s+(?:\S+\s+)*?(?=(?:node|npm|yarn|pnpm|bun|_?mocha|tape?|ava|jest|uvu|jasmine|vitest)(?:\s|$))"
+    r"(?<!\S)(?:nyc|c8)\s+(?:\S+\s+){0,50}?(?=(?:node|npm|yarn|pnpm|bun|_?mocha|tape?|ava|jest|uvu|jasmine|vitest)(?:\s|$))"
 )
 # At most two repetitions, and none of a group, so that no pattern takes long.
 _SIMPLE_REGEX = re.compile(r"/(?=.{1,60}/$)((?:[\w:^$.|()\\-]*(?:(?<!\))[*+])?){2}[\w:^$.|()\\-]*)/")

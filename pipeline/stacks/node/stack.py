@@ -74,7 +74,7 @@ class Node(NodeSetup, Stack):
             return None  # a test of types is only compiled, so the planted one would pass
         if tape := re.search(r"""(\w+)\s*(?:=\s*require\(|from\s*)['"]tape['"]""", text):
             return f";{tape[1]}('{name}', function (t) {{ t.equal({left}, {right}); t.end(); }});"
-        call = re.search(r"^\s*(?:await )?(it|test)\(", text, re.MULTILINE)
+        call = re.search(r"^[^\S\n]*+(?:await )?(it|test)\(", text, re.MULTILINE)
         if call is None or runner == "tap":
             return None
         expects = ").toBe(" in text

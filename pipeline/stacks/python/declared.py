@@ -5,6 +5,7 @@ import re
 import warnings
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 from pipeline.environment.detection.folder import Folder, string, strings, table
@@ -17,6 +18,7 @@ _INSTALLERS = ("pip", "wheel", "uv", "poetry", "pdm")
 _REQUIREMENTS_FILE = (
     r"(tests?/|testing/)?[^/]*requirements[^/]*\.(txt|pip)|(requirements|reqs)/[^/]+\.(txt|pip)"
 )
+_MAX_INCLUDED = 50
 
 
 @dataclass
@@ -127,10 +129,10 @@ def setup_arguments(source: str) -> dict[str, Any]:
 
 def _group(groups: dict[str, Any], name: str) -> list[str]:
     names, lines = [name], []
-    for current in names:  # It grows as includes are met.
+    for current in islice(names, _MAX_INCLUDED):  # It grows as includes are met.
         lines += strings(groups, current)
         for item in groups[current] if isinstance(groups.get(current), list) else []:
-            if (included := string(item, "include-group")) and included not in names:
+            if (included := string(item, "include-group")) and included not in names[:_MAX_INCLUDED]:
                 names.append(included)
     return lines
 

@@ -76,7 +76,7 @@ class Python(PythonSetup, Stack):
         return [match[0] for pattern in (_DOCTEST, _PYTHON_TEST) for match in pattern.finditer(text)]
 
     def write_test(self, test: FailingTest, path: str, text: str, runner: str) -> str | None:
-        if not re.search(r"(?m)^\s*(?:async )?def test|^class \w+\(.*Test", text):
+        if not re.search(r"(?m)^[^\S\n]*+(?:async )?def test|^class \w+\(.*Test", text):
             return None
         if runner != "unittest" and re.search(
             r"(?m)^(?:async )?def test|^class Test\w*(?:\(object\))?:", text

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from packaging.requirements import InvalidRequirement, Requirement
-from packaging.version import InvalidVersion
+from packaging.requirements import Requirement
 
 from pipeline.environment.detection.folder import Folder, at, string, strings, table
 from pipeline.stacks.python.declared import name_of
@@ -41,7 +40,7 @@ def poetry_lock_is_stale(folder: Folder) -> bool:
     lines = [*_requirements(pyproject), *_poetry_requirements(table(pyproject, "tool", "poetry"))]
     for wanted in filter(None, map(_parsed, lines)):
         versions = sorted(locked.get(wanted.name, ()))
-        with suppress(InvalidVersion):
+        with suppress(ValueError):
             if not any(wanted.specifier.contains(version, prereleases=True) for version in versions):
                 return True
     return False
@@ -71,7 +70,7 @@ def _parsed(line: str) -> Requirement | None:
     """Without its marker and address, which lock files spell their own way."""
     try:
         found = Requirement(line)
-    except InvalidRequirement:
+    except (ValueError, RecursionError):  # a marker's brackets are read by recursion
         return None
     found.name, found.extras = name_of(found.name), set(map(name_of, found.extras))
     found.marker = found.url = None

@@ -7,6 +7,7 @@ from typing import Any
 from pipeline.environment.detection.folder import Folder, at, strings
 from pipeline.stacks.python.tox_envs import tox_env
 
+_MAX_ENVIRONMENTS = 20
 _FOR_A_PYTHON = re.compile(r"py(py)?[\d.]*t?(-.*)?|[\d.]+t?")
 
 
@@ -17,6 +18,8 @@ def tox_scripts(words: list[str], folder: Folder) -> list[str]:
         return []
     chosen = re.search(r" -e ?(\S+)", line)
     names = chosen[1].split(",") if chosen else ["py"]
+    if len(names) > _MAX_ENVIRONMENTS:
+        return []
     scripts = [script for name in names for script in _commands(name, folder) or [""]]
     return [] if any(not script or re.search(r"[{}]|^[\w!,.-]+: ", script) for script in scripts) else scripts
 

@@ -110,6 +110,6 @@ def _newest(rivals: list[Requirement]) -> str:
 
 
 def _requirement(line: str) -> Requirement | None:
-    with suppress(InvalidRequirement):
-        return Requirement(line)
+    with suppress(InvalidRequirement, RecursionError):  # a marker's brackets are read by recursion
+        return Requirement(line) if len(line) <= _MAX_LENGTH else None
     return None
