@@ -25,6 +25,7 @@ _CONFIG = {
     # Trees and commits that no ref names yet belong to runs in progress.
     "gc.auto": "0",
     "maintenance.auto": "false",
+    "pack.useBitmaps": "false",  # we write none, and fsck would miss a damaged one
 }
 
 _NO_SPACE = re.compile(rb"(: No space left on device|Out of diskspace|: (Disk quota exceeded))\s*$", re.M)

@@ -20,7 +20,7 @@ SIGNS_OF_DAMAGE = re.compile(
     r"|resolve ref|lock|create|get object|insert|migrate)|inflate|packfile|(un)?pack-objects|index-pack"
     r"|index file|packed-refs|invalid (object|shallow|sha1)|missing (blob|tree|commit|object)|broken"
     r"|not a git repository|not a tree|did not send all|non-monotonic|wrong index|Not a directory"
-    r"|commit-graph|multi-pack-index|unresolved delta",
+    r"|commit-graph|multi-pack-index|unresolved delta|mmap failed|Is a directory",
     re.IGNORECASE,
 )
 """Words of git's that are worth a full check. Only `is_damaged` decides."""
