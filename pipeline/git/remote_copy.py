@@ -245,7 +245,7 @@ class RemoteCopy:
         return MirrorRepaired("The mirror of the repository had to be fetched afresh; try again.")
 
     def _beyond_repair(self) -> FixboxError:
-        return FixboxError(f"The mirror {self.path} is damaged as soon as it is fetched; check its disk.")
+        return TryLater(f"The mirror {self.path} is damaged as soon as it is fetched; check its disk.")
 
     def _call(
         self,

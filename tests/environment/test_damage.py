@@ -9,7 +9,7 @@ import pytest
 
 from pipeline.environment.cache import FolderCache, prune
 from pipeline.environment.environments import Environments
-from pipeline.errors import CacheDamaged
+from pipeline.errors import CacheDamaged, TryLater
 from pipeline.proof.baseline import baseline
 from pipeline.sandbox.cell import clear_abandoned
 from pipeline.sandbox.errors import Unavailable
@@ -133,6 +133,16 @@ def test_a_damaged_image_is_named_and_building_it_again_mends_it(site, way):
         way(tool, random.Random(1))
     assert not build_image(site.settings, archive=archive, firecracker=False).cached
     assert tool.read_bytes() == b"a program"
+
+
+def test_a_mirror_that_is_damaged_again_and_again_puts_its_job_back(site):
+    site.repo.commit({"a": "a"})
+    commit = site.mirror.fetch(site.repo.remote, "HEAD")
+    with pytest.raises(TryLater, match="check its disk") as trouble:
+        for _ in range(10):
+            emptied(site.mirror.path / "objects", None)
+            assert site.mirror.read(commit, "a") == b"a"
+    assert trouble.value.counts
 
 
 PROJECT = {".nvmrc": "98", "package.json": "{}", "expected": "98.2.0 installed\n"}
