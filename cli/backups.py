@@ -71,4 +71,5 @@ def move_history(
     out().print(
         text(f"Moved the history to {target.name} (runs: {done.runs}, deliveries: {done.deliveries}).")
     )
-    out().print(text(f"The SQLite file is now {done.kept}, and is not used again."))
+    if done.kept:
+        out().print(text(f"The SQLite file is now {done.kept}, and is not used again."))

@@ -11,13 +11,14 @@ import typer
 
 from cli import options as shared
 from cli.terminal import err, out, print_json, text
+from pipeline.config.loading import load_settings
 from pipeline.errors import UsageError
 from pipeline.runs.states import WORKING, State
 from pipeline.store.acting import operators_act
 from pipeline.store.audit import Action
 from pipeline.store.database import storable
 from pipeline.store.jobs import Job
-from pipeline.store.location import existing_settings
+from pipeline.store.location import NoInstallation, existing_settings
 from pipeline.store.store import Store
 from pipeline.store.summaries import audiences
 from pipeline.wiring import wire
@@ -30,11 +31,16 @@ Reason = Annotated[str, typer.Option(metavar="TEXT", help="Why, for the audit tr
 
 def deliveries(limit: Annotated[int, typer.Option(min=1)] = 30, json: shared.Json = False) -> None:
     """List recent events, newest first, with what each started or why it was ignored."""
+    try:
+        recent = Store(existing_settings()).deliveries.recent(limit)
+    except NoInstallation as missing:  # as on the day it is installed, which is no error
+        err().print(text(missing, "dim"))
+        recent = []
     rows = [
         {"received_at": datetime.fromtimestamp(each.received_at, UTC).isoformat(timespec="seconds")}
         | {key: getattr(each, key) for key in ("id", "source", "event", "repository", "state", "reason")}
         | {"about": each.about}
-        for each in Store(existing_settings()).deliveries.recent(limit)
+        for each in recent
     ]
     if json:
         print_json(rows)
@@ -107,7 +113,15 @@ def link(
     """Print a secret link that signs you in to the pages as the operator."""
     from dashboard.access import revoke_all, secret_link
 
-    services = wire(existing_settings())
+    try:
+        settings = existing_settings()
+    except NoInstallation as missing:
+        if revoke:
+            raise
+        # A link may be wanted before the first start, and its key has to be stored.
+        err().print(text(f"{missing} This link is for a new one there.", "yellow"))
+        settings = load_settings()
+    services = wire(settings)
     if revoke:
         revoke_all(services.store)
         services.store.audit.add(operators_act(Action.REVOKE_LINKS, "Voided every link and session."))

@@ -34,7 +34,7 @@ def show(run_id: shared.RunId) -> None:
 @app.command()
 def keys() -> None:
     """Print the public keys of every worker that has signed a receipt, for `verify --keys` elsewhere."""
-    print_json(Store(existing_settings()).facts.all(KEYS_TOPIC))
+    print_json(_trusted(None))
 
 
 @app.command()
@@ -95,7 +95,8 @@ def _trusted(file: Path | None) -> dict[str, Any]:
     if file is None:
         try:
             return Store(existing_settings()).facts.all(KEYS_TOPIC)
-        except NoInstallation:  # no key is trusted, and the refusal says how to give one
+        except NoInstallation as missing:  # as on the day it is installed, when it has no key
+            err().print(text(missing, "dim"))
             return {}
     try:
         return dict(json.loads(_read(file)))

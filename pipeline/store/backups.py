@@ -68,17 +68,7 @@ def restore_backup(backup: Path, target: Path, home: Path) -> Restored:
     _check(backup, backup, thorough=False)
     for folder in (home, target.parent):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with out_of_use(target, home), _scratch_beside(target) as scratch:
-        copy = scratch / "copy.db"
-        try:
-            for suffix in ("", "-wal"):  # a file that was copied by hand may have its log beside it
-                if _with(backup, suffix).exists():
-                    shutil.copyfile(_with(backup, suffix), _with(copy, suffix))
-        except OSError as error:
-            raise FixboxError(
-                f"Cannot copy {backup} to {target.parent} ({error.strerror}); nothing was changed."
-            ) from None
-        _check(copy, backup, thorough=True)
+    with out_of_use(target, home), checked_copy(backup, beside=target) as copy:
         database = Database(copy)
         try:
             count, carried_over = _make_ready(database, backup, target)
@@ -92,6 +82,23 @@ def restore_backup(backup: Path, target: Path, home: Path) -> Restored:
         replaced = set_aside(target, "replaced")
         _move_into_place(copy, target)
     return Restored(count, replaced, carried_over, paused)
+
+
+@contextmanager
+def checked_copy(backup: Path, *, beside: Path) -> Iterator[Path]:
+    """A copy to work on, so that the backup is only ever read."""
+    with _scratch_beside(beside) as scratch:
+        copy = scratch / "copy.db"
+        try:
+            for suffix in ("", "-wal"):  # a file that was copied by hand may have its log beside it
+                if _with(backup, suffix).exists():
+                    shutil.copyfile(_with(backup, suffix), _with(copy, suffix))
+        except OSError as error:
+            raise FixboxError(
+                f"Cannot copy {backup} to {beside.parent} ({error.strerror}); nothing was changed."
+            ) from None
+        _check(copy, backup, thorough=True)
+        yield copy
 
 
 def _make_ready(database: Database, backup: Path, target: Path) -> tuple[int, bool]:
@@ -146,8 +153,8 @@ def hand_over(database: Database) -> int:
     with database.write() as connection:
         connection.execute(update(jobs).values(epoch=None, holder=None, lease_until=None, sent_at=None))
         # A link or a session in it may have been revoked since.
-        signing_key = (facts.c.topic == "pages") & (facts.c.name == "key")
-        connection.execute(delete(facts).where(facts.c.topic.in_(["worker", "session"]) | signing_key))
+        signing_keys = (facts.c.topic == "pages") & facts.c.name.in_(["key", "previous_keys"])
+        connection.execute(delete(facts).where(facts.c.topic.in_(["worker", "session"]) | signing_keys))
         in_review = select(literal("report"), runs.c.change, database.now).where(runs.c.state == "in_review")
         reporting = database.insert(jobs).from_select(["kind", "subject", "due_at"], in_review, False)
         connection.execute(reporting.on_conflict_do_nothing())

@@ -58,7 +58,10 @@ class Edit:
         row = {"id": run.id, "change": run.change, "trigger": trigger, **_run_row(run)}
         self._connection.execute(insert(runs).values(repository=self.change.repository.name, **row))
         self._connection.execute(insert(summaries), summary_row(run, self.change))
-        self.audit(run, Action.REQUEST, f"Asked for by {run.request.by}.", run.request.by)
+        if run.recovered:  # writers can edit the comment that it was read from
+            self.audit(run, Action.NOTE, f"A comment claims that {run.request.by} asked for it.")
+        else:
+            self.audit(run, Action.REQUEST, f"Asked for by {run.request.by}.", run.request.by)
         self._look_again()
 
     def save(self, run: Run, *, has_spent: bool = False) -> Run:

@@ -1,7 +1,7 @@
 """Moving an SQLite database's history into PostgreSQL."""
 
 import sqlite3
-from contextlib import closing, suppress
+from contextlib import closing, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from pipeline.errors import UsageError
 from pipeline.store import tables
 from pipeline.store.acting import operators_act
 from pipeline.store.audit import Action, append_acts, append_records
-from pipeline.store.backups import hand_over, out_of_use, set_aside
+from pipeline.store.backups import checked_copy, hand_over, out_of_use, set_aside
 from pipeline.store.database import Database
 from pipeline.store.location import FILE_NAME, is_set_up
 from pipeline.store.migrations import migrate_locked
@@ -27,6 +27,7 @@ class MovedHistory:
     runs: int
     deliveries: int
     kept: Path | None
+    """The new name of the home's own file. Any other is a backup, and is left as it was."""
 
 
 def history_left_behind(database: Database, home: Path) -> str | None:
@@ -49,11 +50,16 @@ def move_history(file: Path, target: Database, home: Path) -> MovedHistory:
     """In one transaction. What PostgreSQL holds stays, and its audit records follow the older ones."""
     if target.is_sqlite:
         raise UsageError("The database in use is SQLite; set `database_url` to the PostgreSQL to move to.")
-    source = Database(file)
     if not file.is_file():
         raise UsageError(f"There is no {file} to move; check FIXBOX_HOME, or name the file.")
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with out_of_use(file, home):
+    own = home / FILE_NAME
+    is_own = own.exists() and file.samefile(own)
+    with (
+        out_of_use(file, home) if is_own else nullcontext(),
+        nullcontext(file) if is_own else checked_copy(file, beside=own) as working,
+    ):
+        source = Database(working)
         try:
             if not is_set_up(source):
                 raise UsageError(f"{file} is not a Fixbox database; name the one to move.")
@@ -72,7 +78,7 @@ def move_history(file: Path, target: Database, home: Path) -> MovedHistory:
             ) from None
         finally:
             source.engine.dispose()
-        return MovedHistory(*counts, set_aside(file, "moved"))
+        return MovedHistory(*counts, set_aside(own.resolve(), "moved") if is_own else None)
 
 
 def _copy_all(reading: Connection, target: Database, writing: Connection) -> tuple[int, int]:

@@ -15,11 +15,12 @@ from cli.audit import audit
 from cli.operating import pause, resume
 from pipeline.config.settings import Settings
 from pipeline.errors import UsageError
+from pipeline.runs.states import State
 from pipeline.store import tables
 from pipeline.store.audit import Action, why_broken
 from pipeline.store.jobs import Job
 from pipeline.store.store import Store
-from tests.records import status
+from tests.records import a_change, a_run, status
 from tests.store.databases import add_run
 
 
@@ -51,6 +52,13 @@ def test_writers_at_once_make_one_chain_that_retention_leaves_without_a_fixers_w
     assert len(records) == 13 and not any(map(why_broken, [None, *records], records))
     assert store.runs.get(runs[0].id) is None
     assert [records[-1][key] for key in ("run", "state", "text")] == [runs[0].id, "failed", "Cause: other."]
+
+
+def test_a_recovered_run_names_no_actor(own):
+    with own.open_change(a_change()) as edit:
+        edit.add(a_run("failed", change=edit.change.id, recovered=State.FAILED), "recovered")
+    (record,) = own.audit.records()
+    assert (record["action"], record["actor"]) == ("note", None) and "claims" in record["text"]
 
 
 def test_filters_and_formats(own, command):

@@ -7,8 +7,12 @@ import sys
 from contextlib import closing
 
 import pytest
+import typer
 from sqlalchemy import select
+from typer.testing import CliRunner
 
+from cli.operating import deliveries, link
+from cli.receipt import keys
 from pipeline.config.settings import Settings
 from pipeline.errors import UsageError
 from pipeline.store.audit import why_broken
@@ -51,7 +55,8 @@ def test_a_restore_frees_leases_and_keeps_what_it_replaces(fixbox):
     store, file, copy = fixbox.store, fixbox.home / "fixbox.db", fixbox.folder / "copy.db"
     early = add_run(store)
     store.jobs.claim(Job("work", early.change), "gone:1", 3600)
-    store.facts.put("session", "since revoked", {})
+    for fact in (("session", "since revoked"), ("pages", "key"), ("pages", "previous_keys")):
+        store.facts.put(*fact, {})
     assert fixbox.cli("backup", copy).returncode == 0
     late = add_run(store)
     store.facts.set_paused(True, "acme/shop")
@@ -64,7 +69,7 @@ def test_a_restore_frees_leases_and_keeps_what_it_replaces(fixbox):
     assert (ask(file, "PRAGMA journal_mode"), file.stat().st_mode & 0o777) == ("wal", 0o600)
     assert [run.id for run, _ in store.runs.newest()] == [early.id]
     assert store.jobs.claim(Job("work", early.change), "worker", 600).crashes == 0
-    assert store.facts.is_paused("acme/shop") and not store.facts.all("session")
+    assert store.facts.is_paused("acme/shop") and not store.facts.all("session") | store.facts.all("pages")
     trail = [(each["action"], each["run"]) for each in store.audit.records()]
     assert trail == [("request", early.id), ("backup", None), ("request", late.id), ("restore", None)]
     assert is_intact(store)
@@ -175,6 +180,16 @@ def test_a_mistyped_home_is_refused_and_left_alone(fixbox):
     assert not list(vacant.iterdir())
 
 
+def test_a_new_home_still_has_its_empty_lists_and_a_link(tmp_path):
+    app, runner = typer.Typer(), CliRunner(env={"FIXBOX_HOME": str(home := tmp_path / "new")})
+    for command in (deliveries, keys, link):
+        app.command()(command)
+    assert [runner.invoke(app, words).stdout for words in ("deliveries --json", "keys")] == ["[]\n", "{}\n"]
+    assert isinstance(runner.invoke(app, "link --revoke").exception, UsageError) and not home.exists()
+    done = runner.invoke(app, "link")
+    assert "/login?token=" in done.stdout and "check FIXBOX_HOME" in done.stderr
+
+
 def rows(store):
     """Timeline entries are numbered anew."""
     with store.database.read() as connection:
@@ -212,3 +227,12 @@ def test_history_moves_whole_even_after_a_start_on_postgresql(postgresql, tmp_pa
     with new.edit(later.change) as edit:
         edit.move(later, status("cancelled"))
     new.database.engine.dispose()
+
+
+@pytest.mark.full
+def test_a_backup_whose_history_is_moved_stays_as_it_was(postgresql, tmp_path):
+    backup, target = load_sqlite(tmp_path / "backup.db"), Database(empty(postgresql))
+    before = backup.read_bytes()
+    assert move_history(backup, target, tmp_path / "home").runs
+    assert backup.read_bytes() == before and not list((tmp_path / "home").iterdir())
+    target.engine.dispose()
