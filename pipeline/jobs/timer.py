@@ -5,6 +5,7 @@ import time
 
 from pipeline.config.settings import Retention
 from pipeline.jobs.retrying import LONGEST_WAIT
+from pipeline.jobs.rewrites import look_for_rewrites
 from pipeline.services import Services
 from pipeline.store.jobs import Job, Lease
 from pipeline.store.store import Store
@@ -25,6 +26,7 @@ def do_duty(services: Services, lease: Lease) -> float | None:
     if duty == "retention":
         _publish_retention(services)
         forget_the_old(services.store, services.settings.retention)
+        look_for_rewrites(services)
         return RETENTION_SECONDS
     if duty in services.poll_seconds:
         services.sources[duty]().poll()

@@ -5,10 +5,11 @@ import shutil
 
 import pytest
 
+from pipeline.store.jobs import Job
 from tests.dashboard.site import Site
 from tests.fakes.model import ModelServer, bash, say
 from tests.repos import Repo, git
-from tests.world import DONE, FIX, REPORT, SHOP
+from tests.world import DONE, FIX, REPORT, SHOP, wait_for
 
 LEAK = {"leak.txt": "Should never have been committed.\n"}
 HOLD = {".fixbox.toml": 'gates.publish = "always"\n'}
@@ -55,6 +56,17 @@ def test_an_approved_pull_request_leaves_a_purged_commit_behind_before_it_merges
     pull.approve()
     world.settle()
     assert pull.merged and stands_on(pull, clean) and repository.read("leak.txt") is None
+
+
+@pytest.mark.slow
+def test_the_hourly_look_moves_a_pull_request_that_nobody_touches(world):
+    repository, clean = leaky(world)
+    pull = world.fixed_issue(repository=repository)
+    repository.rewind(clean)
+    world.store.jobs.ask(Job("timer", "retention"))
+    wait_for(lambda: len(world.runs(repository)) == 2, "a rebase", 60)
+    world.settle()
+    assert stands_on(pull, clean)
 
 
 @pytest.mark.slow
