@@ -179,7 +179,7 @@ def _was_answered(services: Services, forge: GitHubForge, event: Asked, marker: 
     if (
         status
         and not isinstance(event, CommentCreated)
-        and was_asked_meanwhile(services, runs, traces_in(status.body), event.at, status.updated_at)
+        and was_asked_meanwhile(runs, traces_in(status.body), event.at, status.updated_at)
     ):
         return True
     # A pull request with no trace does not say what asked for it, but it came after that.

@@ -16,6 +16,7 @@ from pipeline.runs.identifiers import text_digest
 from pipeline.runs.states import State
 from pipeline.runs.trace import Trace, TracedRun
 from pipeline.services import Services
+from pipeline.untrusted.commands import parse_command
 from pipeline.untrusted.incoming import clean_plain
 
 REPAIR_CHECK = "fixbox/repair"
@@ -221,7 +222,7 @@ def _with_pull(services: Services, forge: GitHubForge, draft: Change, pull: Pull
     # Whoever could have taken their own name out of the description cannot pass the gate either.
     edits = forge.api.issues.last_edits(pull.number) if link.ours and not known else []
     editors = [each.editor for each in edits if is_login(each.editor)]
-    described = _described(forge, pull).requesters if link.ours else ()
+    described = _described(forge, pull).requesters if link.ours else () if known else _askers(forge, pull)
     return replace(
         draft,
         state="open" if pull.is_open else draft.state,
@@ -231,3 +232,10 @@ def _with_pull(services: Services, forge: GitHubForge, draft: Change, pull: Pull
         branch=None if pull.is_fork else pull.head_branch,
         shared=draft.shared or not link.ours,
     )
+
+
+def _askers(forge: GitHubForge, pull: PullRequest) -> tuple[str, ...]:
+    """From their own comments, since on a person's pull request they could edit their names out of ours."""
+    said = [*forge.api.issues.comments(pull.number), *forge.api.pulls.inline_comments(pull.number)]
+    typed = ((each, parse_command(each.body, forge.github.slug)) for each in said if not each.is_bot)
+    return tuple(each.author for each, command in typed if command and command.asks_for_work)

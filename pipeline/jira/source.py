@@ -246,9 +246,7 @@ def _was_answered(conversation: Conversation) -> bool:
     return bool(
         status
         and isinstance(event, TicketChanged)
-        and was_asked_meanwhile(
-            services, conversation.runs, traces_in(jira, status), event.at, status.written
-        )
+        and was_asked_meanwhile(conversation.runs, traces_in(jira, status), event.at, status.written)
     )
 
 

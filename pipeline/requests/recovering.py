@@ -87,14 +87,14 @@ def recover(services: Services, trace: Trace, draft: Change) -> None:
 
 
 def was_asked_meanwhile(
-    services: Services, runs: Sequence[Run], traces: Sequence[Trace], asked_at: datetime, told_at: datetime
+    runs: Sequence[Run], traces: Sequence[Trace], asked_at: datetime, told_at: datetime
 ) -> bool:
     """Whether a label or the like came while a recovered run was at work, and so started nothing then.
 
     `traces` are the status comment's, which was last written at `told_at`.
     """
     settled = not any(run.state in WORKING for trace in traces for run in trace.runs)
-    return settled and any(run.recovered for run in runs) and asked_at < min(told_at, services.started_at)
+    return settled and any(asked_at < min(told_at, run.restored_at) for run in runs if run.restored_at)
 
 
 def _fits(store: Store, traced: TracedRun, change: Change) -> bool:
@@ -186,6 +186,7 @@ def _rebuilt(services: Services, change: Change, traced: TracedRun) -> tuple[Run
         told=(),
         usage=Usage(input_tokens=traced.tokens[0], output_tokens=traced.tokens[1], cost_usd=traced.cost_usd),
         recovered=traced.state,
+        restored_at=services.started_at,
     )
     if not (traced.head and traced.published_at):
         return run, None
@@ -245,8 +246,8 @@ def _store_run(edit: Edit, run: Run, patch: bytes | None, stored: Run | None) ->
     else:
         trigger = run.cause if run.cause and not edit.triggered(run.cause) else f"recovered:{run.id}"
         edit.add(replace(run, usage=Usage()), trigger)
-    # The budgets date all spending now, so an older run's would be counted against the wrong day.
-    edit.save(run, has_spent=run.created_at > now() - timedelta(days=1))
+    # Not towards the budgets: one repository's writer could edit the cost, and so stop every other.
+    edit.save(run)
     if patch is not None:
         edit.attach(run, "patch", patch)
     edit.note(run, "audit", _NOTE)

@@ -133,6 +133,8 @@ class Run:
     seconds: dict[str, float] = field(default_factory=dict)
     recovered: State | None = None
     """Set if a restored database lacked its end: the state that its trace gave. It then has no proof."""
+    restored_at: datetime | None = None
+    """When the process that recovered it started. Whatever was asked after that is new."""
 
     @property
     def is_as_recovered(self) -> bool:

@@ -13,7 +13,7 @@ import pytest
 from pipeline.config.settings import Settings
 from pipeline.github.traces import hidden, traces_in, traces_in_description
 from pipeline.requests.commands import Sender
-from pipeline.requests.recovering import is_news, recover
+from pipeline.requests.recovering import is_news, recover, was_asked_meanwhile
 from pipeline.requests.start import add_run
 from pipeline.runs.change import Change, PullLink, Repository, Ticket
 from pipeline.runs.identifiers import new_id, now
@@ -28,7 +28,7 @@ SHOP = Repository(forge="github", name="acme/shop", id=1)
 
 @pytest.fixture
 def services(store, tmp_path):
-    return SimpleNamespace(settings=Settings(home=tmp_path), store=store)
+    return SimpleNamespace(settings=Settings(home=tmp_path), store=store, started_at=now())
 
 
 def change(**more):
@@ -129,3 +129,16 @@ def test_what_retention_removed_stays_removed(services):
     draft = change(created_at=long_ago)
     recover(services, replace(trace_of(draft, []), runs=(traced(State.FAILED, at=long_ago),)), draft)
     assert services.store.changes.get(draft.id) is None
+
+
+def test_a_cost_in_a_comment_counts_against_no_budget(services):
+    (run,) = take(services, change(), traced(State.FAILED, cost_usd=999_999, tokens=(1, 1)))
+    assert run.usage.cost_usd == 999_999
+    assert services.store.ledger.totals(now().date()) == {}
+
+
+def test_a_label_during_a_later_outage_is_new_although_the_comment_was_written_since(services):
+    runs, minute = take(services, change(), traced(State.FAILED)), timedelta(minutes=1)
+    restored = services.started_at
+    assert was_asked_meanwhile(runs, [], asked_at=restored - minute, told_at=restored + 2 * minute)
+    assert not was_asked_meanwhile(runs, [], asked_at=restored + minute, told_at=restored + 2 * minute)
