@@ -34,7 +34,7 @@ OPERATORS_OPENING = (
 )
 
 EXPLAINED_IN = {
-    "budgets": "fixers.md#budgets",
+    "budgets": "operations.md#budgets",
     "caps": "sandboxes.md#caps",
     "gates": "gates.md",
     "gateway": "gateway.md",

@@ -52,6 +52,15 @@ def test_every_relative_link_and_anchor_resolves():
     assert not broken
 
 
+def test_the_index_lists_every_page():
+    listed = {target for target, _ in links(ROOT / "README.md")}
+    assert not set(ROOT.glob("docs/*.md")) - listed
+
+
+def test_every_setting_is_described():
+    assert not re.findall(r"(?m)^\| `(\S+)` \| .* \| +(?:Values: .*)?\|$", PAGES["settings.md"]())
+
+
 def test_what_a_user_must_read_stays_short():
     pages = [ROOT / "README.md", ROOT / "docs/action.md", *ROOT.glob("docs/quickstart-*.md")]
     assert sum(len(page.read_text(encoding="utf-8").split()) for page in pages) < 5000
