@@ -19,6 +19,7 @@ from cli import options as shared
 from cli.commanding import require_unpaused, start_change
 from cli.fix import split_report
 from cli.local_run import Printer, drive, exit_status
+from cli.samples import COMMITTER
 from cli.service import listening, until_stopped, working
 from cli.showing import print_run
 from cli.terminal import err, out, text
@@ -97,7 +98,7 @@ def _demo_settings(own: Settings, repository: Path, secret: str, model: ModelSet
 def _make_repository(folder: Path) -> Path:
     ignored = shutil.ignore_patterns("__pycache__", "ISSUE.md")
     shutil.copytree(SAMPLE, folder, ignore=ignored, copy_function=shutil.copyfile)
-    config = {"user.name": "Fixbox demo", "user.email": "demo@localhost"}
+    config = {"user.name": "Fixbox demo", "user.email": COMMITTER}
     for command in (
         ["init", "-q", "-b", "main"],
         ["add", "--all"],

@@ -1,10 +1,10 @@
 """`demo/` holds the sample repository of each `fixbox demo`. The newest few are kept."""
 
 import os
-from contextlib import suppress
 from pathlib import Path
 
-from pipeline.git.command import GitFailed, run_git
+from pipeline.errors import FixboxError
+from pipeline.git.command import run_git
 from pipeline.git.locks import try_lock
 from pipeline.runs.change import Options, Repository
 from pipeline.runs.states import HELD, State
@@ -13,8 +13,7 @@ from pipeline.sandbox.folders import remove_tree
 from pipeline.services import Services
 
 KEPT = 3
-_OWN_COMMITS = 3
-"""The sample, its branch and the fix."""
+COMMITTER = "demo@localhost"
 
 
 def prune_samples(services: Services) -> None:
@@ -36,9 +35,15 @@ def _has_been_worked_in(sample: Path) -> bool:
     def ask(*command: str) -> bytes:
         return run_git(sample / ".git", command, env={"GIT_WORK_TREE": str(sample)}).stdout
 
-    with suppress(GitFailed):
-        return bool(ask("status", "--porcelain")) or int(ask("rev-list", "--all", "--count")) > _OWN_COMMITS
-    return False
+    try:
+        if ask("status", "--porcelain"):
+            return True
+        commits = ask("log", "--all", "--reflog", "-z", "--format=%ce%n%B").split(b"\0")[:-1]
+    except FixboxError:
+        return True
+    # The demo's one fix is committed under the user's own address.
+    others = [commit for commit in commits if not commit.startswith(f"{COMMITTER}\n".encode())]
+    return len(others) > 1 or any(b"\nFixbox-Run: " not in commit for commit in others)
 
 
 def _close_runs(services: Services, sample: Path) -> None:

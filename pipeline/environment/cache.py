@@ -87,8 +87,13 @@ class FolderCache:
         folder = self.root / key
         if not folder.is_dir() or (lock := try_lock(folder, shared=True)) is None:
             return None
-        if (sealed := intact(folder)) is None:
-            os.close(lock)
+        sealed = None
+        try:
+            sealed = intact(folder)
+        finally:
+            if sealed is None:
+                os.close(lock)
+        if sealed is None:
             return None
         with suppress(FileNotFoundError):
             os.utime(folder)

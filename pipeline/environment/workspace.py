@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import shlex
 import tarfile
 from collections.abc import Callable, Collection, Mapping
@@ -37,7 +38,7 @@ class Workspace:
         self.overrides: dict[str, str] = {}
         self.shown: list[str] = []
         """The files that `show` wrote."""
-        self._last_patch = b""
+        self._touched: set[bytes] = set()
         self._begin()
 
     def run(
@@ -83,10 +84,10 @@ class Workspace:
         if size.isdecimal() and int(size) > MAX_PATCH_BYTES:
             raise BadPatch(f"The patch is over {MAX_PATCH_BYTES >> 20} MB; leave generated files out of it.")
         patch = self.sandbox.read(f"{_SCRATCH}-patch", limit=MAX_PATCH_BYTES) or b""
-        if patch != self._last_patch:
+        if (touched := set(re.findall(rb"(?m)^diff --git .*", patch))) - self._touched:
             # Damage to the checkout would pass for an edit, and be kept in the run's checkpoint.
             self.environment.checkout.require_intact()
-            self._last_patch = patch
+            self._touched = touched
         return patch
 
     def left_out(self) -> list[LeftOut]:

@@ -32,8 +32,9 @@ def require_room(settings: Settings) -> None:
 def minding_the_disk(settings: Settings) -> Iterator[None]:
     """Turns whatever a full disk made fail into `DiskFull`.
 
-    Waiting for space uses up no tries. Running out of it again and again does, as the work may never fit.
+    Work that began with room and ran out uses up a try, since it may never fit. Waiting for room does not.
     """
+    began_with_room = has_room(settings.home)
     try:
         yield
     except Interrupted:
@@ -42,7 +43,7 @@ def minding_the_disk(settings: Settings) -> Iterator[None]:
         if not ran_out(error, settings.home):
             raise
         _make_room(settings)
-        if has_room(settings.home):
+        if began_with_room:
             raise DiskFull(TOO_SMALL) from error
         raise DiskFull(WAITING, seconds=LOOK_SECONDS) from error
 

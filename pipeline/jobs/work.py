@@ -103,7 +103,7 @@ def _run_phases(active: ActiveRun) -> None:
         if active.services.stopping.is_set():
             raise Interrupted("The signal that stops this worker reached its children too.") from error
         if _may_wait(active, error):
-            active.wait_for(WAITING if str(error) == WAITING else f"{error} Fixbox will try again.")
+            active.wait_for(WAITING if isinstance(error, DiskFull) else f"{error} Fixbox will try again.")
             raise
         _apply(active, Stop(_failure(active, error)))
 

@@ -102,7 +102,12 @@ class Sandboxes:
         borrowed = bool(root.mounts)
         before = {folder: _id(read_seal(folder)) for folder in (*folders, *[root.folder] * borrowed)}
 
+        def look_at_the_drive() -> None:
+            if self.backend == "firecracker":
+                self._images.require_intact_drive(image or DEFAULT, root)
+
         def look() -> None:
+            look_at_the_drive()
             if any(known is None or _id(intact(folder)) != known for folder, known in before.items()):
                 raise CacheDamaged("The sandbox's root")
             if any(each.is_dir() and has_damaged_drive(each.resolve(), self._state) for each in mounted):
@@ -110,6 +115,7 @@ class Sandboxes:
             if not borrowed and self.backend in _MOUNT_THE_IMAGE:
                 self._images.require_intact(image or DEFAULT, root)
 
+        look_at_the_drive()  # or a snapshot would be taken of it
         try:
             yield
         except Interrupted:

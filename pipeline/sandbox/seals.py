@@ -5,6 +5,7 @@ is read only where the first differs, and once a day and after a boot, since a f
 changes no inode. It guards against accidents: whoever can write the folder can write its seal.
 """
 
+import errno
 import json
 import os
 import stat
@@ -15,6 +16,8 @@ from array import array
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+
+from pipeline.errors import TryLater
 
 FILE = ".seal"
 _PIECE = 1 << 20
@@ -70,7 +73,8 @@ def intact(folder: Path) -> Seal | None:
         for file, now, before, content in zip(files, inodes, known.inodes, known.contents, strict=True):
             if (now, occasion) != (before, known.read_at) and _content(*file) != content:
                 return None
-    except OSError:
+    except OSError as error:
+        _raise_unless_damage(error)
         return None
     renewed = replace(known, inodes=inodes, read_at=occasion)
     try:
@@ -94,9 +98,23 @@ def write_checked(file: Path, data: bytes) -> None:
 def read_checked(file: Path) -> bytes | None:
     try:
         stored = file.read_bytes()
-    except OSError:
+    except OSError as error:
+        _raise_unless_damage(error)
         return None
     return stored[9:] if stored[:9] == _checksum(stored[9:]) else None
+
+
+def sample(file: Path) -> bytes:
+    """For a large file that may be copied between machines: its size, and pieces from end to end."""
+    with file.open("rb", buffering=0) as opened:
+        size = os.fstat(opened.fileno()).st_size
+        places = (*range(0, size, max(size // 64, 1 << 16)), max(size - (1 << 16), 0))
+        return b"%d " % size + _checksum(b"".join(os.pread(opened.fileno(), 1 << 16, at) for at in places))
+
+
+def _raise_unless_damage(error: OSError) -> None:
+    if error.errno in (errno.EMFILE, errno.ENFILE, errno.ENOMEM):
+        raise TryLater(f"This worker cannot check its caches for now ({error.strerror}).") from error
 
 
 def _checksum(data: bytes) -> bytes:

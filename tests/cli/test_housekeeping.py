@@ -73,8 +73,11 @@ def test_an_old_branch_goes_unless_it_is_in_review(tmp_path):
 
 def test_old_samples_go_unless_they_are_in_use_or_have_been_worked_in(tmp_path):
     services = wire(Settings(home=tmp_path))
-    samples = [_make_repository(tmp_path / "demo" / f"sample-{number}") for number in range(KEPT + 3)]
-    old, edited, shown = samples[:3]
+    samples = [_make_repository(tmp_path / "demo" / f"sample-{number}") for number in range(KEPT + 5)]
+    old, edited, shown, amended, broken = samples[:5]
+    git(old, "commit", "--allow-empty", "-m", "Fix it\n\nFixbox-Run: 0123456789ab")
+    git(amended, "commit", "--amend", "-m", "In my words")
+    (broken / ".git/HEAD").unlink()
     (edited / "notes.txt").write_text("mine")
     for age, sample in enumerate(reversed(samples)):
         os.utime(sample, (0, time.time() - 60 * age))

@@ -3,6 +3,7 @@
 import gc
 import json
 import random
+import resource
 import shutil
 
 import pytest
@@ -15,6 +16,7 @@ from pipeline.sandbox.cell import clear_abandoned
 from pipeline.sandbox.errors import Unavailable
 from pipeline.sandbox.firecracker.drives import drive_of, has_damaged_drive
 from pipeline.sandbox.images.build import build_image
+from pipeline.sandbox.images.store import ImageStore, mark_drive
 from pipeline.sandbox.probes import Probes
 from pipeline.sandbox.sandboxes import Sandboxes
 from pipeline.wiring import stacks
@@ -133,6 +135,39 @@ def test_a_damaged_image_is_named_and_building_it_again_mends_it(site, way):
         way(tool, random.Random(1))
     assert not build_image(site.settings, archive=archive, firecracker=False).cached
     assert tool.read_bytes() == b"a program"
+
+
+@pytest.mark.parametrize("way", [emptied, truncated, garbled])
+def test_a_damaged_root_drive_is_named(site, way):
+    build_image(site.settings, archive=oci_archive(site.folder / "image.tar", TOOLS), firecracker=False)
+    store = ImageStore(site.settings)
+    (drive := store.find("default").folder.with_name("root.erofs")).write_bytes(bytes(2**20))
+    mark_drive(drive, drive)
+    store.require_intact_drive("default", store.find("default"))
+    way(drive, random.Random(1))
+    with pytest.raises(Unavailable, match="fixbox image build"):
+        store.require_intact_drive("default", store.find("default"))
+
+
+def test_running_out_of_descriptors_is_not_damage(tmp_path):
+    held, limits = Entry(tmp_path).get(), resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (0, limits[1]))
+    try:
+        with pytest.raises(TryLater, match="cannot check its caches"):
+            held.require_intact()
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+    held.require_intact()
+
+
+def test_damage_to_the_checkout_never_passes_for_an_edit(site):
+    environment = site.prepare({"a": "a", "b": "b"}, no_setup=True)
+    with pytest.raises(CacheDamaged), environment.open() as workspace:
+        workspace.run("echo edited >a")
+        assert b"edited" in workspace.patch()
+        emptied(environment.checkout.data / "b", None)
+        with pytest.raises(CacheDamaged):
+            workspace.patch()
 
 
 def test_a_mirror_that_is_damaged_again_and_again_puts_its_job_back(site):

@@ -44,12 +44,16 @@ def pruning(home):
     assert not has_room(home)
     assert found_room(settings) and kept() == ["held", "new"]
 
-    # What does not fit leaves room when it is cleared away, so its tries are counted.
+    # What does not fit uses up tries, whether or not pruning finds room afterwards.
     with pytest.raises(DiskFull, match="make it larger") as too_large, minding_the_disk(settings):
         add("large", 30 * MB)
     assert too_large.value.counts and kept() == ["held"]
 
-    fill(home)
+    with pytest.raises(DiskFull, match="make it larger") as too_large, minding_the_disk(settings):
+        fill(home)
+        add("late", MB)
+    assert too_large.value.counts and not has_room(home)
+
     with pytest.raises(DiskFull, match="once there is room") as waiting, minding_the_disk(settings):
         raise FixboxError("A tool failed, and did not say why.")
     assert not waiting.value.counts

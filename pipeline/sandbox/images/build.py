@@ -13,7 +13,7 @@ from pipeline.errors import UsageError
 from pipeline.sandbox.folders import locked, open_to_all, remove_tree
 from pipeline.sandbox.images import debian, kernel
 from pipeline.sandbox.images.oci import architecture, unpack_archive
-from pipeline.sandbox.images.store import DEFAULT, ImageStore, is_damaged
+from pipeline.sandbox.images.store import DEFAULT, ImageStore, is_damaged, is_drive_damaged, mark_drive
 from pipeline.sandbox.images.unpack import inside, remove, unpack
 from pipeline.sandbox.root import ETC, MOUNT_POINTS, SYSTEM_PATH, digest
 from pipeline.sandbox.seals import seal
@@ -79,11 +79,12 @@ def build_image(
         recipe = _sha256(archive) if archive else (source, packages)
         content, cached = _cached(store, recipe, fill_root, refresh)
         if firecracker:
-            if not (content / "root.erofs").exists():
+            if not (drive := content / "root.erofs").exists() or is_drive_damaged(drive):
                 progress("Writing the root drive")
                 remove(content / "draft.erofs")
                 make_drive(content / "root", content / "draft.erofs", owner=0)
-                (content / "draft.erofs").rename(content / "root.erofs")
+                mark_drive(content / "draft.erofs", drive)
+                (content / "draft.erofs").rename(drive)
             store.point(store.kernel_link, _cached(store, (source, kernel.MODULES), fill_kernel, refresh)[0])
         store.point(link, content)
         store.prune()

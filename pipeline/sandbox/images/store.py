@@ -55,6 +55,10 @@ class ImageStore:
         if is_damaged(root.folder.parent):
             raise _damaged(name)
 
+    def require_intact_drive(self, name: str, root: Root) -> None:
+        if root.drive and is_drive_damaged(root.drive):
+            raise _damaged(name)
+
     def point(self, link: Path, content: Path) -> None:
         link.parent.mkdir(parents=True, exist_ok=True)
         if link.exists():
@@ -80,6 +84,16 @@ def is_damaged(content: Path) -> bool:
         return not (content / "kernel").exists() and not json.loads((content / "image.json").read_text())
     except (OSError, ValueError):
         return True
+
+
+def mark_drive(draft: Path, drive: Path) -> None:
+    """The drive is added after its folder is sealed, and only where Firecracker is wanted."""
+    seals.write_checked(drive.with_suffix(".mark"), seals.sample(draft))
+
+
+def is_drive_damaged(drive: Path) -> bool:
+    mark = drive.with_suffix(".mark")  # an earlier release left none
+    return mark.exists() and seals.read_checked(mark) != seals.sample(drive)
 
 
 def _damaged(name: str) -> Unavailable:
