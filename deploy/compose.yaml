@@ -1,10 +1,7 @@
 # A fleet on one machine. deploy/README.md says which files to put beside this one.
 
 x-fixbox: &fixbox
-  image: fixbox
-  build:
-    context: ..
-    dockerfile: deploy/Containerfile
+  image: ${FIXBOX_IMAGE:-fixbox}
   restart: unless-stopped
   stop_grace_period: 90s
   env_file: fixbox.env
@@ -28,11 +25,17 @@ x-fixbox: &fixbox
 services:
   serve:
     <<: *fixbox
+    # Only one service builds the image: two that write the same tag race.
+    build:
+      context: ..
+      dockerfile: deploy/Containerfile
+      args: [BASE, TOOLCHAINS]
     command: [serve, --no-worker, --no-link, --host, 0.0.0.0, --port, "8000"]
     ports: ["127.0.0.1:8000:8000"]
     security_opt: ["no-new-privileges:true"]
     healthcheck:
-      test: [CMD, python3, -c, "import urllib.request as web; web.urlopen('http://127.0.0.1:8000/readyz')"]
+      # One line for a shell, since Podman splits the words of a list at their spaces.
+      test: no_proxy=127.0.0.1 python3 -c "import urllib.request as web; web.urlopen('http://127.0.0.1:8000/readyz')"
       interval: 15s
       timeout: 10s
       start_period: 60s
@@ -40,21 +43,24 @@ services:
   worker:
     <<: *fixbox
     command: [worker]
+    pull_policy: never
     deploy:
       replicas: 2
     # Docker's default profiles forbid the namespaces and mounts that a sandbox is made of.
     security_opt:
       - no-new-privileges:true
       - seccomp=unconfined
-      - apparmor=unconfined
-      - systempaths=unconfined
+      - apparmor=${APPARMOR_PROFILE:-unconfined}
+      - ${UNMASK:-systempaths=unconfined}
     # Sandboxes get no cgroup of their own in a container, so these bound a worker's runs together.
     mem_limit: 8g
     pids_limit: 4096
 
   postgres:
-    image: postgres:17
+    image: ${POSTGRES_IMAGE:-postgres:17}
     restart: unless-stopped
+    # With none stated, Podman kills a container at once.
+    stop_grace_period: 60s
     environment:
       POSTGRES_USER: fixbox
       POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?set it in deploy/.env}
@@ -67,8 +73,9 @@ services:
       retries: 12
 
   redis:
-    image: redis:7
+    image: ${REDIS_IMAGE:-redis:7}
     restart: unless-stopped
+    stop_grace_period: 10s
     user: redis
     environment:
       REDISCLI_AUTH: ${REDIS_PASSWORD:?set it in deploy/.env}

@@ -1,5 +1,6 @@
 """Fixbox as people install it: outside the checkout, from a wheel or a git URL."""
 
+import json
 import os
 import pwd
 import shutil
@@ -10,7 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.repos import git
+from tests.repos import Repo, git
+from tests.world import SHOP
 
 ROOT = Path(__file__).parents[2]
 pytestmark = pytest.mark.full
@@ -55,19 +57,25 @@ def install(folder, *what):
     )
 
 
-def demo(folder, user=None):
+def demo_and_verify(folder, user=None):
     home = Path(tempfile.mkdtemp(dir=folder))
+    shop = Repo(home / "shop", SHOP)
+    shop.switch("work")
+    shop.commit({"shop.py": SHOP["shop.py"].replace(" + 1", "")})
     account = pwd.getpwnam(user) if user else pwd.getpwuid(os.geteuid())
-    os.chown(home, account.pw_uid, account.pw_gid)
+    run("chown", "-R", f"{account.pw_uid}:{account.pw_gid}", home)
     env = {"HOME": str(home), "PATH": "/usr/bin:/bin", "LANG": "C.UTF-8"}
     identity = {"user": account.pw_uid, "group": account.pw_gid, "extra_groups": []} if user else {}
-    return run(folder / "venv/bin/fixbox", "demo", env=env, cwd=home, **identity)
+    fixbox = folder / "venv/bin/fixbox"
+    assert "proven" in run(fixbox, "demo", env=env, cwd=home, **identity)
+    verified = run(fixbox, "verify", "--quick", "--json", env=env, cwd=shop.path, **identity)
+    assert json.loads(verified)["verdict"] == "proven"
 
 
-def test_the_demo_runs_from_a_wheel_and_from_a_git_url(folder):
+def test_demo_and_verify_run_from_a_wheel_and_from_a_git_url(folder):
     run(sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", folder, folder / "source")
     install(folder, *folder.glob("*.whl"))
-    assert "proven" in demo(folder)
+    demo_and_verify(folder)
 
     install(folder, "--force-reinstall", "--no-deps", f"git+file://{folder / 'source'}")
-    assert "proven" in demo(folder, "nobody" if os.geteuid() == 0 else None)
+    demo_and_verify(folder, "nobody" if os.geteuid() == 0 else None)

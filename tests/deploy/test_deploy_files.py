@@ -91,6 +91,8 @@ def test_compose_accepts_the_fleet_and_fixbox_accepts_its_variables(tmp_path, mo
     assert done.returncode == 0, done.stderr
     services = yaml.safe_load(done.stdout)["services"]
     assert [name for name, service in services.items() if "ports" in service] == ["serve"]
+    assert [name for name, service in services.items() if "build" in service] == ["serve"]
+    assert services["worker"]["image"] == services["serve"]["image"]
 
     for name, value in (services["worker"]["environment"] | {"FIXBOX_HOME": str(tmp_path)}).items():
         monkeypatch.setenv(name, value)
