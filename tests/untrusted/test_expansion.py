@@ -55,7 +55,7 @@ def test_text_stays_near_its_size_and_loses_no_word(name):
     assert sum(map(len, cleaned.links + cleaned.images)) <= len(text)
 
 
-@pytest.mark.parametrize("name", TOO_MUCH)
+@pytest.mark.parametrize("name", [*list(TOO_MUCH)[:2], pytest.param("brackets", marks=pytest.mark.slow)])
 def test_too_much_markup_is_named_coming_in_and_becomes_code_going_out(name):
     text = "/fixbox fix it\n\n" + TOO_MUCH[name]
     cleaned, outgoing = capped(lambda: (clean_markdown(text), inert_markdown(text)))
@@ -64,6 +64,7 @@ def test_too_much_markup_is_named_coming_in_and_becomes_code_going_out(name):
     assert outgoing.startswith("```\n") and TOO_MUCH[name].strip() in outgoing
 
 
+@pytest.mark.slow
 def test_too_much_markup_still_gives_its_command_and_is_shown_whole():
     text = "/fixbox fix it\n\n" + TOO_MUCH["quotes that each look to the end"]
     assert parse_command(text).verb == "fix"
@@ -105,6 +106,6 @@ def test_empty_lines_are_searched_for_a_command_once():
 def test_a_report_of_short_rows_fits_and_one_that_would_outgrow_the_limit_is_refused():
     _, request = capped(lambda: read_report("Tables", TABLES, by="a"))
     assert request.report.count("Z") == 2400 and len(request.report) < 3 * len(TABLES)
-    for body in "> " + "abcdefghi\n" * 19_000, TOO_MUCH["brackets"]:
+    for body in "> " + "abcdefghi\n" * 19_000, TOO_MUCH["quotes that each look to the end"]:
         with pytest.raises(Refusal, match="too much markup"):
             clean_report("Tables", body)

@@ -47,9 +47,12 @@ WORKFLOWS = {
         "Only the first 32 rows",
     ),
 }
+SLOW = ("a wide matrix that calls itself", "commands in every row")
 
 
-@pytest.mark.parametrize("name", WORKFLOWS)
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.slow] * (name in SLOW)) for name in WORKFLOWS]
+)
 def test_what_is_too_much_to_follow_is_said(name):
     text, note = WORKFLOWS[name]
     assert note in capped(notes_on, {FILE: text})
