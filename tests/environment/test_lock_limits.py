@@ -79,3 +79,15 @@ def test_a_chain_of_included_groups_is_followed_only_so_far():
     chain = "".join(f'g{n} = ["a", {{include-group = "g{n + 1}"}}]\n' for n in range(2000))
     groups = capped(declared_in, folder_with({"pyproject.toml": f"[dependency-groups]\n{chain}"})).groups
     assert groups["g0"] == ["a"] * 50 and groups["g1998"] == ["a"] * 2
+
+
+@pytest.mark.parametrize(
+    ("stack", "manifest", "lock", "text"),
+    [
+        ("node", "package.json", "yarn.lock", '{"workspaces": ["GLOB", "m/*"]}'),
+        ("python", "pyproject.toml", "uv.lock", 'tool.uv.workspace.members = ["GLOB", "m/*"]'),
+    ],
+)
+def test_a_glob_of_open_brackets_matches_no_member(stack, manifest, lock, text):
+    root = folder_with({manifest: text.replace("GLOB", "[" * 100_000), lock: "", f"m/a/{manifest}": ""})
+    assert f"m/a/{manifest}" in capped(lambda: next(STACKS.named(stack).lock_files(root)).manifests)

@@ -9,6 +9,7 @@ from pipeline.environment.detection.folder import Folder, string, strings, table
 from pipeline.environment.detection.yaml_documents import UnreadableYaml, load_yaml
 
 LOCKS = ("pnpm-lock.yaml", "yarn.lock", "npm-shrinkwrap.json", "package-lock.json", "bun.lock", "bun.lockb")
+_MAX_PATTERN = 1000
 
 
 def dependencies_of(package: dict[str, Any]) -> set[str]:
@@ -32,6 +33,8 @@ def member_paths(root: Folder) -> list[str]:
 
 
 def _matches(path: str, pattern: str) -> bool:
+    if len(pattern) > _MAX_PATTERN:  # fnmatch takes quadratic time over brackets that never close
+        return False
     pattern = pattern.removeprefix("./").rstrip("/")
     if choice := re.fullmatch(r"([^{]*)\{([^{}]*)\}([^{]*)", pattern):
         return any(_matches(path, choice[1] + one + choice[3]) for one in choice[2].split(","))

@@ -12,6 +12,7 @@ from pipeline.stacks.python.poetry import lock_without_source
 
 # Neither tool can learn what a source distribution needs without being ready to build it.
 _SOURCE_DISTRIBUTION = r"/(files|locked)/.*(?<!\.whl)(?<!\.metadata)$"
+_MAX_GLOB = 1000  # fnmatch takes quadratic time over brackets that never close
 _OTHERS = {"pdm.lock": ("pyproject.toml", "pdm lock"), "Pipfile.lock": ("Pipfile", "pipenv lock")}
 
 
@@ -30,7 +31,11 @@ def lock_files(root: Folder) -> Iterator[LockFile]:
 
 def _uv(path: str, folder: Folder) -> LockFile:
     project = table(folder.toml("pyproject.toml"), "tool", "uv")
-    globs = [posixpath.normpath(glob) for glob in strings(project, "workspace", "members")]
+    globs = [
+        posixpath.normpath(glob)
+        for glob in strings(project, "workspace", "members")
+        if len(glob) <= _MAX_GLOB
+    ]
     members = [
         member
         for member in map(posixpath.dirname, folder.matching(r".+/pyproject\.toml"))
