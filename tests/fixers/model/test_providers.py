@@ -238,7 +238,7 @@ def test_bedrock_takes_its_api_key_and_a_private_authority(operator, tmp_path):
         ("bedrock", {"FIXBOX_MODEL__NAME": "bedrock"}, "bedrock:NAME"),
         ("vertex", {"GOOGLE_APPLICATION_CREDENTIALS": "/nonexistent"}, "GOOGLE_APPLICATION_CREDENTIALS"),
         ("azure", {"AZURE_OPENAI_ENDPOINT": None}, "AZURE_OPENAI_ENDPOINT"),
-        ("azure", {"AZURE_OPENAI_API_KEY": None}, "no Azure credentials"),
+        ("azure", {"AZURE_OPENAI_API_KEY": None, "FIXBOX_MODEL__NAME": "azure:new"}, "no Azure credentials"),
         ("google", {"GEMINI_API_KEY": None}, "GOOGLE_API_KEY"),
         ("google", {"FIXBOX_MODEL__FALLBACK": "gemini-3.8-flash"}, "no known provider"),
     ],
