@@ -29,7 +29,9 @@ OneRepository = Annotated[
 Reason = Annotated[str, typer.Option(metavar="TEXT", help="Why, for the audit trail.")]
 
 
-def deliveries(limit: Annotated[int, typer.Option(min=1)] = 30, json: shared.Json = False) -> None:
+def deliveries(
+    limit: Annotated[int, typer.Option(min=1, help="How many to list.")] = 30, json: shared.Json = False
+) -> None:
     """List recent events, newest first, with what each started or why it was ignored."""
     try:
         recent = Store(existing_settings()).deliveries.recent(limit)

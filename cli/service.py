@@ -35,7 +35,7 @@ log = logging.getLogger(__name__)
 
 def serve(
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
-    port: Annotated[int, typer.Option(min=0, max=65535)] = 8000,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
     no_worker: Annotated[
         bool, typer.Option("--no-worker", help="Leave the work to `fixbox worker`s.")
     ] = False,

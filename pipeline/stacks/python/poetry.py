@@ -8,8 +8,11 @@ from typing import Any
 import tomlkit
 
 from pipeline.config.toml import load_toml
+from pipeline.errors import UsageError
 
 _SOURCE = "fixbox"
+_MOST_KEYS = 1000
+"""In one table, since writing one takes tomlkit quadratic time."""
 _ENTRY = re.compile(
     r"(?m)^(?P<head>(?P<release>name = .*\nversion = .*\n)(?:.+\n){0,20}?)(?P<python>python-versions = .*)"
 )
@@ -29,7 +32,17 @@ def with_source(pyproject: str, index: str, *, locked: bool) -> str:
     else:
         sources.insert(0, {"name": _SOURCE, "url": index, "priority": "primary"})
     _rename_references(poetry)
+    if _widest(document) > _MOST_KEYS:
+        raise UsageError(
+            f"A table in pyproject.toml has over {_MOST_KEYS:,} keys; move some to another file."
+        )
     return tomlkit.dumps(document)
+
+
+def _widest(value: object) -> int:
+    if isinstance(value, dict):
+        return max(len(value), _widest(list(value.values())))
+    return max(map(_widest, value), default=0) if isinstance(value, list) else 0
 
 
 def lock_with_source(lock: str, pyproject: str, index: str) -> str:
