@@ -8,6 +8,7 @@ import pytest
 from pipeline.sandbox.errors import SandboxLost
 from pipeline.sandbox.root import guest_program
 from pipeline.sandbox.sandboxes import Sandboxes
+from pipeline.sandbox.seals import seal
 from tests.sandbox.backends import CAPS, cells, descendants, live_processes, settings_for, wait_until
 
 # Added to the state folder's copy of the guest program: it obeys Python in place of each request.
@@ -27,6 +28,7 @@ def hostile(backend, tmp_path_factory):
     shutil.rmtree(program / "__pycache__")
     with (program / "supervisor.py").open("a") as file:
         file.write(TAKEOVER)
+    seal(program.parent)  # or the edit would be mended as damage
     return Sandboxes(settings)
 
 

@@ -10,6 +10,7 @@ from pipeline.environment.gateway.replies import MALFORMED
 from pipeline.environment.gateway.session import Session, address_of
 from pipeline.environment.gateway.upstreams import Upstreams
 from pipeline.environment.lock_files import differences, unrelated
+from pipeline.errors import UsageError
 from pipeline.stacks.python.stale_locks import poetry_lock_is_stale, uv_lock_is_stale
 from pipeline.wiring import stacks
 from tests.fuzz.parser import Parser, texts_in
@@ -175,4 +176,8 @@ def _well_typed(data, result):
         text.encode()
 
 
-PARSERS = {path: Parser(_reader(path), seeds, _well_typed, growth=40) for path, seeds in FILES.items()}
+REFUSES = dict.fromkeys(["pyproject.toml", "poetry.lock"], (UsageError,))
+PARSERS = {
+    path: Parser(_reader(path), seeds, _well_typed, REFUSES.get(path, ()), growth=40)
+    for path, seeds in FILES.items()
+}
