@@ -4,6 +4,8 @@ from contextlib import ExitStack
 import pytest
 from hypothesis import settings
 
+from tests.slow import is_slow
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")
 
@@ -11,6 +13,13 @@ settings.load_profile("seeded")
 for name in list(os.environ):
     if name.startswith(("ANTHROPIC_", "OPENAI_", "AWS_", "AZURE_", "GOOGLE_", "GH_", "SENTRY_", "FIXBOX_")):
         del os.environ[name]
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if is_slow(item.nodeid):
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.hookimpl(wrapper=True)

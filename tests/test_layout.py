@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.slow import PATTERNS
+
 ROOT = Path(__file__).parent.parent
 PACKAGES = ("cli", "webhooks", "dashboard", "workers", "pipeline")
 SOURCE = {
@@ -44,3 +46,8 @@ def test_no_class_name_is_defined_twice():
     nodes = (node for text in SOURCE.values() for node in ast.parse(text).body)
     names = Counter(node.name for node in nodes if isinstance(node, ast.ClassDef))
     assert [name for name, count in names.items() if count > 1] == []
+
+
+def test_every_line_of_the_slow_list_names_a_test():
+    named = [pattern.partition("*")[0].split("::") for pattern in PATTERNS]
+    assert [(file, name) for file, name in named if f"def {name}" not in (ROOT / file).read_text()] == []
