@@ -16,7 +16,7 @@ probe_seconds = 300
 cpus = {caps.cpus}
 memory_mb = 320
 scratch_mb = 128
-command_seconds = 600
+command_seconds = 150
 [worker]
 lease_seconds = 600
 """
@@ -41,15 +41,19 @@ def test_a_labelled_issue_is_fixed_and_proved_in_microvms(tmp_path):
             def jails():
                 return set(world.home.glob("sandbox/live/*/firecracker*"))
 
-            def look_around(_):
+            def fix(_):
                 fixers.update(jails())
-                return bash("echo interfaces: $(ls /sys/class/net)")
+                return FIX
 
             fixers, others = set(), set()
             world.patience = 2400
             world.start()
             issue = world.labelled_issue(
-                look_around, FIX, DONE, repository=world.repository(FILES), settle=False
+                bash("echo interfaces: $(ls /sys/class/net)"),
+                fix,
+                DONE,
+                repository=world.repository(FILES),
+                settle=False,
             )
 
             def ended():

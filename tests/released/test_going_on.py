@@ -25,6 +25,7 @@ UNREAD = {
 def upgraded(request, tmp_path_factory):
     with thawed(tmp_path_factory.mktemp("upgraded"), request.param) as world:
         world.pushed_before = dict(world.repository_of("pushed").branches)
+        world.patience = 500  # for a dozen runs, beside the heaviest tests
         world.start().settle()
         world.before = by_story(world.printed["json"]["runs --json"])
         world.after = by_story(world.json("runs"))
